@@ -1,0 +1,116 @@
+"""Where a raster's pixels lie on the Earth, and how much ground each one covers."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from affine import Affine
+from pyproj import Geod, Transformer
+from pyproj.exceptions import ProjError
+from rasterio.crs import CRS
+from rasterio.windows import Window
+
+_ELLIPSOID = Geod(ellps="WGS84")
+_AREA_NODES = 33
+
+
+def _apply(transform: Affine, x: Any, y: Any) -> tuple[Any, Any]:
+    return transform @ (x, y)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A raster's size and placement. Positions are (column, row), from the first pixel's outer corner.
+
+    Only training chips may lack a ``crs``; nothing can be measured on those.
+    """
+
+    crs: CRS | None
+    transform: Affine
+    height: int
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    def crop(self, window: Window) -> "Grid":
+        transform = self.transform @ Affine.translation(window.col_off, window.row_off)
+        return Grid(self.crs, transform, int(window.height), int(window.width))
+
+    def coarsen(self, rows: int, columns: int) -> "Grid":
+        """The grid whose pixels are blocks of this one's. A partial last block is kept."""
+        return replace(
+            self,
+            transform=self.transform @ Affine.scale(columns, rows),
+            height=-(-self.height // rows),
+            width=-(-self.width // columns),
+        )
+
+    def lonlat(self, columns: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """WGS 84 longitude and latitude. Longitude runs on past 180 rather than jump within the grid."""
+        x, y = _apply(self.transform, columns, rows)
+        lon, lat = self._to_wgs84.transform(x, y)
+        with np.errstate(invalid="ignore"):
+            return lon + 360 * np.round((self.centre[0] - lon) / 360), lat
+
+    def position(self, lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse of `lonlat`."""
+        x, y = self._to_wgs84.transform(lon, lat, direction="INVERSE")
+        if self.crs and self.crs.is_geographic:
+            x = x + 360 * np.round((self.transform.c - x) / 360)
+        return _apply(~self.transform, x, y)
+
+    @cached_property
+    def centre(self) -> tuple[float, float]:
+        lon, lat = self._to_wgs84.transform(*self.transform @ (self.width / 2, self.height / 2))
+        return (lon + 180) % 360 - 180, lat
+
+    def covers_same_ground(self, other: "Grid") -> bool:
+        """Whether the corners agree to within half a pixel of the coarser grid. Unplaced grids must be one size."""
+        if not (self.crs and other.crs):
+            return self.shape == other.shape
+        corners = np.array([[0, 1, 0], [0, 0, 1]])
+        theirs = _apply(~self.transform @ other.transform, *corners * [[other.width], [other.height]])
+        gap = np.abs(np.array(theirs) - corners * [[self.width], [self.height]]).max()
+        return self.crs == other.crs and bool(gap <= 0.51 * max(1, self.width / other.width))
+
+    @property
+    def is_on_earth(self) -> bool:
+        """False for a local CRS, and for coordinates that their CRS cannot have."""
+        try:
+            return bool(np.isfinite(self._area_nodes).all() and min(self.pixel_m) > 0.01)
+        except ProjError:
+            return False
+
+    @cached_property
+    def pixel_m(self) -> tuple[float, float]:
+        """Height and width on the ground of the central pixel, whatever the CRS's units."""
+        height, width, _ = self._measure(np.array([self.width / 2]), np.array([self.height / 2]))
+        return float(height[0]), float(width[0])
+
+    def pixel_ha(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """True area on the ellipsoid of the pixels centred at these positions."""
+        from scipy.ndimage import map_coordinates
+
+        last = _AREA_NODES - 1
+        nodes = [rows * (last / self.height), columns * (last / self.width)]
+        return map_coordinates(self._area_nodes, nodes, order=1, mode="nearest")
+
+    @cached_property
+    def _to_wgs84(self) -> Transformer:
+        return Transformer.from_crs(self.crs, "EPSG:4326", always_xy=True)
+
+    @cached_property
+    def _area_nodes(self) -> np.ndarray:
+        """Pixel area varies slowly, so it is measured on a lattice and interpolated."""
+        steps = np.linspace(0, 1, _AREA_NODES)
+        height, width, angle = self._measure(*np.meshgrid(steps * self.width, steps * self.height))
+        return height * width * np.abs(np.sin(np.radians(angle))) / 10_000
+
+    def _measure(self, columns: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The two sides of the pixels centred here, in metres, and the angle between them."""
+        down, _, height = _ELLIPSOID.inv(*self.lonlat(columns, rows - 0.5), *self.lonlat(columns, rows + 0.5))
+        along, _, width = _ELLIPSOID.inv(*self.lonlat(columns - 0.5, rows), *self.lonlat(columns + 0.5, rows))
+        return height, width, down - along
