@@ -1,0 +1,2 @@
+defaults:
+  - ingest: default

@@ -1,0 +1,8 @@
+"""Recognise, calibrate and mask an input, and hand it on as a `Scene`."""
+
+from floodvit.ingest.bands import Modality
+from floodvit.ingest.config import IngestConfig, InspectConfig
+from floodvit.ingest.opening import open_chip, open_scene
+from floodvit.ingest.scene import Pixels, Scene
+
+__all__ = ["IngestConfig", "InspectConfig", "Modality", "Pixels", "Scene", "open_chip", "open_scene"]

@@ -1,0 +1,134 @@
+"""List the files of a folder or a zip alike. Archives are read in place and never extracted."""
+
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from pathlib import Path, PurePosixPath
+
+from floodvit.errors import InputError
+
+RASTER_SUFFIXES = (".tif", ".tiff", ".jp2")
+#: Folders inside a product, whose metadata lies above them.
+INNER_FOLDER = re.compile(r"scene_[a-z]{2}|GRANULE|DATASTRIP|measurement|annotation", re.I)
+MAX_METADATA_BYTES = 16 * 2**20
+_MAX_FILES = 20_000
+_MAX_ARCHIVE_BYTES = 64 * 2**30
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError)
+
+
+@dataclass(frozen=True)
+class File:
+    path: str  #: as GDAL opens it
+    _read: Callable[[int], bytes] = field(compare=False, repr=False)
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
+    @property
+    def stem(self) -> str:
+        return PurePosixPath(self.name).stem
+
+    @property
+    def is_raster(self) -> bool:
+        return self.name.lower().endswith(RASTER_SUFFIXES)
+
+    def under(self, folder: str) -> bool:
+        return self.path.startswith(f"{folder}/")
+
+    def read_bytes(self) -> bytes:
+        """The content of a metadata file."""
+        return limited(self.path, self._read(MAX_METADATA_BYTES + 1))
+
+
+def limited(subject: str, content: bytes) -> bytes:
+    if len(content) > MAX_METADATA_BYTES:
+        raise InputError(
+            subject,
+            f"metadata past the limit of {MAX_METADATA_BYTES >> 20} MiB",
+            "Check that it is the right file",
+        )
+    return content
+
+
+def named(files: Iterable[File], pattern: str) -> list[File]:
+    """The files whose whole name matches ``pattern``, in any case."""
+    expression = re.compile(pattern, re.I)
+    return [file for file in files if expression.fullmatch(file.name)]
+
+
+def folder_name(folder: str) -> str:
+    """What to call a product that is a whole folder, or the top of an archive."""
+    return re.sub(r"(\.safe)?(\.zip)?$", "", folder.rpartition("/")[2], flags=re.I)
+
+
+def local_file(path: Path) -> File:
+    def read(limit: int) -> bytes:
+        with _refusing(path), path.open("rb") as stream:
+            return stream.read(limit)
+
+    return File(path.as_posix(), read)
+
+
+def list_beside(path: Path) -> list[File]:
+    """The files in ``path``'s folder, and in those below it that are parts of a product."""
+    with _refusing(path.parent):
+        entries = [entry for entry in sorted(path.parent.iterdir()) if entry.name[0] != "." or entry == path]
+    inner = [entry for entry in entries if INNER_FOLDER.fullmatch(entry.name)]
+    return [local_file(entry) for entry in entries] + [file for folder in inner for file in list_folder(folder)]
+
+
+def list_folder(folder: Path) -> list[File]:
+    found = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names if name[0] != ".")
+    paths = list(islice(found, _MAX_FILES + 1))
+    _check_size(folder, len(paths), 0)
+    return [local_file(path) for path in sorted(paths)]
+
+
+def list_zip(path: Path) -> list[File]:
+    with _refusing(path), zipfile.ZipFile(path) as zipped:
+        sizes = {info.filename: info.file_size for info in zipped.infolist() if not info.is_dir()}
+    _check_size(path, len(sizes), sum(sizes.values()))
+    files = []
+    for name in sorted(sizes):
+        member = PurePosixPath(name.replace("\\", "/"))
+        if member.is_absolute() or ".." in member.parts or re.match("[A-Za-z]:", name):
+            raise InputError(
+                path,
+                f"the member {name!r} points outside the archive",
+                "Get the product again from its source",
+            )
+        if not member.name.startswith("."):
+            files.append(File(f"/vsizip/{path.as_posix()}/{member}", partial(_read_member, path, name)))
+    return files
+
+
+def _read_member(path: Path, name: str, limit: int) -> bytes:
+    with _refusing(path), zipfile.ZipFile(path) as zipped, zipped.open(name) as stream:
+        return stream.read(limit)
+
+
+def _check_size(path: Path, count: int, size: int) -> None:
+    if count > _MAX_FILES or size > _MAX_ARCHIVE_BYTES:
+        cause = f"past the limit of {_MAX_FILES:,} files or {_MAX_ARCHIVE_BYTES >> 30} GiB unpacked"
+        raise InputError(path, cause, "Give one product at a time")
+
+
+@contextmanager
+def _refusing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(path, f"cannot be read ({error.strerror})", "Check the file and its permissions") from error
+    except _DAMAGED as error:
+        raise InputError(path, "the archive is truncated, damaged or encrypted", "Download it again") from error

@@ -1,0 +1,48 @@
+"""The quality masks that come with products: which of their codes mean that the ground was not seen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+Test = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class QualityMask:
+    kind: str  #: a key of CODES
+    path: str
+    index: int = 1
+
+    def hidden(self, codes: np.ndarray) -> np.ndarray:
+        return CODES[self.kind][0](codes)
+
+    def outside(self, codes: np.ndarray) -> np.ndarray:
+        return CODES[self.kind][1](codes)
+
+
+def _one_of(*values: int) -> Test:
+    table = np.zeros(2**16, bool)
+    table[list(values)] = True
+    return table.take
+
+
+def _any_bit(*bits: int) -> Test:
+    return lambda codes: codes & sum(1 << bit for bit in bits) != 0
+
+
+#: For each kind of mask, the codes of hidden ground and those outside the image.
+CODES: dict[str, tuple[Test, Test]] = {
+    # Defective, cloud shadow, cloud, cirrus. Not 2, "dark": that is often water.
+    "SCL": (_one_of(1, 3, 8, 9, 10), _one_of(0)),
+    "QA60": (_any_bit(10, 11), _one_of()),
+    # Dilated cloud, cirrus, cloud, shadow; fill.
+    "QA_PIXEL": (_any_bit(1, 2, 3, 4), _any_bit(0)),
+    # Cloud; blackfill.
+    "UDM": (_any_bit(1), _any_bit(0)),
+    "UDM2": (_one_of(1), _one_of()),
+    # Layover and shadow, in each maker's codes.
+    "EOS-04 mask": (_any_bit(4, 6), _one_of(0)),
+    "OPERA mask": (_one_of(1, 2, 3), _one_of(255)),
+    "HyP3 ls_map": (_any_bit(1, 2, 3, 4), _one_of()),
+}

@@ -1,0 +1,89 @@
+"""Find the one product that the user means, and read its metadata.
+
+A product family is one module with ``find(files) -> Iterator[Candidate]``, listed in `_FAMILIES`.
+"""
+
+import os
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+from floodvit.errors import InputError
+from floodvit.ingest import remote
+from floodvit.ingest.config import IngestConfig
+from floodvit.ingest.files import (
+    INNER_FOLDER,
+    RASTER_SUFFIXES,
+    File,
+    list_beside,
+    list_folder,
+    list_zip,
+    local_file,
+)
+from floodvit.ingest.product import Candidate, Product
+from floodvit.ingest.readers import isro, landsat, planet, sentinel1, sentinel2, stac, stack
+
+#: In order of precedence, where two claim one file.
+_FAMILIES = (isro, sentinel2, landsat, planet, sentinel1)
+_OTHER_ARCHIVES = (".tar", ".gz", ".tgz", ".7z", ".rar")
+
+
+def read_product(source: str, config: IngestConfig) -> tuple[str, Product]:
+    """The product's name, and what its metadata says."""
+    if "://" in source and not os.path.lexists(source):
+        return _read_remote(source, config)
+    path = Path(os.path.abspath(source))  # noqa: PTH100 - resolving a link would change its name
+    if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long
+        raise InputError(source, "no such file or folder", "Check the path")
+    if path.is_dir() or path.suffix.lower() == ".zip":
+        return _read_container(source, list_folder(path) if path.is_dir() else list_zip(path), config)
+    if path.suffix.lower() in _OTHER_ARCHIVES:
+        raise InputError(source, "only zip archives are read in place", "Unpack it, and give the folder")
+
+    file = local_file(path)
+    # Naming a raster's bands takes it out of its product.
+    if not (config.bands and file.is_raster):
+        top = next((folder for folder in path.parents[:4] if INNER_FOLDER.fullmatch(folder.name)), path)
+        for candidate in _candidates(list_beside(top)):
+            if file in candidate.files:
+                return candidate.name, candidate.read()
+    if path.suffix.lower() in (".json", ".geojson"):
+        return stac.read(file.path, file.read_bytes(), config)
+    return file.stem, stack.read(file.path, config, placed=True)
+
+
+def _candidates(files: list[File]) -> list[Candidate]:
+    found: list[Candidate] = []
+    for family in _FAMILIES:
+        found += family.find(files)
+        claimed = {file for candidate in found for file in candidate.files}
+        files = [file for file in files if file not in claimed]
+    return found
+
+
+def _read_container(source: str, files: list[File], config: IngestConfig) -> tuple[str, Product]:
+    found = _candidates(files)
+    rasters = [file for file in files if file.is_raster]
+    if len(rasters) == 1 and (config.bands or not found):
+        return rasters[0].stem, stack.read(rasters[0].path, config, placed=True)
+    if len(found) == 1:
+        return found[0].name, found[0].read()
+    if names := [candidate.name for candidate in found] or [file.name for file in rasters]:
+        cause = f"it holds {len(names)} {'products' if found else 'rasters'}, such as {names[0]} and {names[1]}"
+        raise InputError(source, cause, "Give one, or any one file of it")
+    raise InputError(
+        source,
+        "it holds no image that floodvit knows",
+        "Give a GeoTIFF, or a whole product's own folder or zip",
+    )
+
+
+def _read_remote(url: str, config: IngestConfig) -> tuple[str, Product]:
+    shown = remote.display(url)
+    suffix = PurePosixPath(shown).suffix.lower()
+    if not remote.is_url(url) or suffix in (".zip", *_OTHER_ARCHIVES):
+        raise InputError(
+            shown, "only rasters and STAC items are read remotely, over http or https", "Download it first"
+        )
+    if suffix in RASTER_SUFFIXES:
+        return unquote(PurePosixPath(shown).stem), stack.read(f"/vsicurl/{url}", config, placed=True)
+    return stac.read(url, remote.fetch(url), config)

@@ -1,0 +1,38 @@
+"""ISRO's products, which are a folder with BAND_META.txt whatever the sensor."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from floodvit.errors import InputError
+from floodvit.ingest.files import File, folder_name, named
+from floodvit.ingest.metadata import Fields
+from floodvit.ingest.product import Candidate, Product
+from floodvit.ingest.readers import isro_optical, isro_radar
+from floodvit.ingest.times import parse_day_month_year
+
+_RASTERS = rf"{isro_optical.IMAGE}|{isro_radar.IMAGE}|.*_(mask|lia|area|P)\.tiff?"
+
+
+def find(files: list[File]) -> Iterator[Candidate]:
+    for metadata in named(files, r"(.*_)?BAND_META\.txt|.*_P_MET\.txt"):
+        near = [f for f in files if metadata.folder in (f.folder, f.folder.rpartition("/scene_")[0])]
+        # Where several products share a folder, each file starts with its product's number.
+        prefix = metadata.name[: -len("BAND_META.txt")] if len(named(near, r".*BAND_META\.txt")) > 1 else ""
+        near = [file for file in near if file.name.startswith(prefix)]
+        members = named(near, _RASTERS) + named(near, r".*\.(txt|xml|jpg|meta|h5|001)")
+        yield Candidate(prefix.rstrip("_") or folder_name(metadata.folder), members, partial(_read, metadata, members))
+
+
+def _read(metadata: File, files: list[File]) -> Product:
+    fields = Fields.from_lines(metadata)
+    sensor = fields.text("Sensor").upper()
+    if sensor.startswith("PAN"):
+        raise InputError(
+            fields.source,
+            "a single panchromatic band cannot show water",
+            "Order the multispectral (MX) product",
+        )
+    product = (isro_radar if sensor == "SAR" else isro_optical).read(fields, files)
+    clock = fields.text("SceneCenterTime")
+    product.acquired = parse_day_month_year(clock) or parse_day_month_year(f"{fields.text('DateOfPass')} {clock}")
+    return product

@@ -1,0 +1,180 @@
+"""A STAC item, local or remote, whose assets are read where they lie."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urljoin
+
+from floodvit.errors import InputError
+from floodvit.ingest import naming
+from floodvit.ingest.bands import LANDSAT_SR, S2_OFFSET, SAR_BANDS, Band, Units
+from floodvit.ingest.config import IngestConfig
+from floodvit.ingest.files import RASTER_SUFFIXES
+from floodvit.ingest.metadata import parse_json
+from floodvit.ingest.product import Product
+from floodvit.ingest.quality import QualityMask
+from floodvit.ingest.raster import open_raster
+from floodvit.ingest.readers import stack
+from floodvit.ingest.remote import display, is_url
+from floodvit.ingest.times import parse_time
+
+_NOT_DATA = {"thumbnail", "overview", "visual"}
+
+
+class _Layer(NamedTuple):
+    """One band of one asset."""
+
+    label: str
+    href: str
+    number: int
+    facts: dict[str, Any]
+
+
+class Item:
+    def __init__(self, source: str, content: bytes) -> None:
+        self.source = source
+        self._item = _mapping(parse_json(source, content))
+        self.properties = _mapping(self._item.get("properties"))
+        if self._item.get("type") != "Feature" or not _mapping(self._item.get("assets")) or not self._item.get("id"):
+            raise InputError(display(source), "not a STAC item", "Give one item, with its id and assets")
+        self.id = str(self._item["id"])
+        self.platform = str(self.properties.get("platform") or self.properties.get("constellation") or "")
+
+    @property
+    def acquired(self) -> datetime | None:
+        return parse_time(self.properties.get("datetime")) or parse_time(self.properties.get("start_datetime"))
+
+    @property
+    def sentinel2_offset(self) -> float | None:
+        """None where the item does not say. Earth Search removes the offset, yet goes on declaring it."""
+        baseline = str(self.properties.get("s2:processing_baseline", ""))
+        if self.properties.get("earthsearch:boa_offset_applied") is True:
+            return 0.0
+        return (S2_OFFSET if baseline >= "04" else 0.0) if re.match(r"\d\d\.", baseline) else None
+
+    def layers(self) -> Iterator[_Layer]:
+        """The bands of the image assets, GeoTIFF before JPEG 2000 and a band's own file before a stack."""
+        assets = [(key, _mapping(asset)) for key, asset in self._item["assets"].items()]
+        for key, asset in sorted(assets, key=lambda pair: (".jp2" in str(pair[1].get("href")), len(_bands(pair[1])))):
+            href = str(asset.get("href", ""))
+            is_image = display(href).lower().endswith(RASTER_SUFFIXES) or "tiff" in str(asset.get("type"))
+            if is_image and not _NOT_DATA & {key, *map(str, _sequence(asset.get("roles")))}:
+                for index, facts in enumerate(_bands(asset) or [{}], 1):
+                    label = facts.get("common_name") or facts.get("name") if len(_bands(asset)) > 1 else None
+                    yield _Layer(str(label or _label(key, facts)), href, index, _unprefixed(asset) | facts)
+
+    def locate(self, href: str) -> str:
+        """The path by which GDAL reads an asset. A remote item cannot point at local files."""
+        if is_url(self.source):
+            href = urljoin(self.source, href)
+        if is_url(href):
+            return f"/vsicurl/{href}"
+        if is_url(self.source) or re.match(r"(?!file:)\w\w+:|/vsi", href):
+            raise InputError(
+                display(href),
+                "only http, https and local assets are read",
+                "Download the product, or use its https address",
+            )
+        return (Path(self.source).parent / unquote(href.removeprefix("file://"))).as_posix()
+
+
+def read(source: str, content: bytes, config: IngestConfig) -> tuple[str, Product]:
+    item = Item(source, content)
+    layers = list(item.layers())
+    labels = [layer.label for layer in layers]
+    sentinel2 = "sentinel-2" in item.platform.lower()
+    names = naming.identify(labels, naming.SENTINEL2 if sentinel2 else naming.numbering(labels, item.id))
+    chosen = {name: layer for name, layer in reversed(list(zip(names, layers, strict=True))) if name}
+    if not chosen and len({layer.href for layer in layers}) == 1:
+        product = stack.read(item.locate(layers[0].href), config, placed=True)
+    elif chosen:
+        product = _from_layers(item, chosen, sentinel2)
+    else:
+        raise InputError(
+            display(source),
+            "no asset of the item names a band that floodvit uses",
+            "Give the image itself, with --bands",
+        )
+    masks = {layer.label.upper(): layer for layer in reversed(layers)}
+    product.masks += [
+        QualityMask(kind, item.locate(masks[kind].href), masks[kind].number)
+        for kind in ("SCL", "QA_PIXEL")
+        if kind in masks
+    ]
+    if item.id.startswith("OPERA"):
+        product.masks += [
+            QualityMask("OPERA mask", item.locate(layer.href))
+            for layer in layers
+            if "mask" in naming.words(layer.label)
+        ]
+    product.sensor = item.platform or product.sensor
+    product.acquired = item.acquired or product.acquired
+    return item.id, product
+
+
+def _from_layers(item: Item, layers: dict[str, _Layer], sentinel2: bool) -> Product:
+    bands = [_band(item, name, layer) for name, layer in layers.items()]
+    radar = bands[0].name in SAR_BANDS
+    product = Product("radar" if radar else "optical", bands, notes=["Bands by the STAC item's assets."])
+    if radar:
+        first = next(iter(layers.values()))
+        stated = naming.radar_units(str(first.facts.get("unit", ""))) or naming.radar_units_in_name(display(first.href))
+        stack.state_radar_units(product, stated or (Units.POWER if item.id.endswith("_rtc") else None))
+        return product
+    product.update_bands(zero_is_fill=len({band.path for band in bands}) > 1)
+    if sentinel2 and item.sentinel2_offset is not None and (bands[0].scale == 1 or not item.sentinel2_offset):
+        product.update_bands(scale=1e-4, offset=item.sentinel2_offset)
+    elif re.match(r"L[COTE]0\d_L2", item.id) and bands[0].scale == 1:
+        product.update_bands(scale=LANDSAT_SR[0], offset=LANDSAT_SR[1])
+    product.calibrated = all(band.scale != 1 for band in product.bands)
+    return product
+
+
+def _band(item: Item, name: str, layer: _Layer) -> Band:
+    with open_raster(item.locate(layer.href)) as dataset:
+        band = stack.tagged_band(
+            dataset, min(layer.number, dataset.count), name, naming.polarisation(layer.label) or layer.label
+        )
+    stated = {key: layer.facts[key] for key in ("scale", "offset") if key in layer.facts}
+    if not all(isinstance(value, int | float) and abs(value) < 1e9 for value in stated.values()):
+        raise InputError(
+            display(item.source), f"the scale or offset of {layer.label} is not a number", "Correct the item"
+        )
+    nodata = layer.facts.get("nodata")
+    return replace(
+        band,
+        index=layer.number,
+        fill=nodata if isinstance(nodata, int | float) and abs(nodata) < 1e38 else None,
+        **stated,
+    )
+
+
+def _label(key: str, facts: dict[str, Any]) -> str:
+    """The most telling name of a one-band asset. Its key is, unless that is only a number."""
+    if naming.band_number(key) is None and (naming.identify([key], {})[0] or key.upper() in ("SCL", "QA_PIXEL")):
+        return key
+    return "nir08" if key.upper() == "B8A" else str(facts.get("common_name") or facts.get("name") or key)
+
+
+def _bands(asset: dict[str, Any]) -> list[dict[str, Any]]:
+    """Each band's facts, whether in STAC 1.1's ``bands`` or in the older extensions' lists."""
+    lists = [_sequence(asset.get(key)) for key in ("bands", "eo:bands", "raster:bands")]
+    return [
+        {key: value for entries in lists if index < len(entries) for key, value in _unprefixed(entries[index]).items()}
+        for index in range(max(map(len, lists)))
+    ]
+
+
+def _unprefixed(value: Any) -> dict[str, Any]:
+    return {key.rpartition(":")[2]: fact for key, fact in _mapping(value).items()}
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _sequence(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []

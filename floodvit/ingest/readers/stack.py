@@ -1,0 +1,173 @@
+"""Any single raster that is not part of a known product: bands by name, units by tag or by value."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from rasterio.io import DatasetReader
+
+from floodvit.errors import InputError
+from floodvit.ingest import naming
+from floodvit.ingest.bands import LANDSAT_SR, SAR_BANDS, Band, Units
+from floodvit.ingest.config import IngestConfig
+from floodvit.ingest.product import Product
+from floodvit.ingest.quality import QualityMask
+from floodvit.ingest.raster import open_raster, require_placed
+from floodvit.ingest.readers import snap
+from floodvit.ingest.remote import display
+from floodvit.ingest.sampling import sample_stored
+from floodvit.ingest.times import parse_time, time_in_name
+
+_SENTINEL2_L1C = ["B1", "B2", "B3", "B4", "B5", "B6", "B7", "B8", "B8A", "B9", "B10", "B11", "B12"]
+_MASK_BANDS = ("SCL", "QA60", "QA_PIXEL")
+#: Not TIFFTAG_DATETIME, which is when the file was written.
+_TIME_TAGS = (
+    "ACQUISITION_DATETIME",
+    "ACQUISITION_TIME",
+    "ACQUIRED",
+    "SENSING_TIME",
+    "ZERO_DOPPLER_START_TIME",
+    "DATETIME",
+)
+#: What programs write when they know only a band's position.
+_POSITION_ONLY = re.compile(r"-|(band|layer)[ _]?\d+", re.I)
+_NAME_THEM = "Name each band in order, such as --bands VV,VH or --bands blue,green,red,nir"
+
+
+def read(path: str, config: IngestConfig | None = None, placed: bool = False) -> Product:
+    source = display(path)
+    file_name = source.rpartition("/")[2]
+    with open_raster(path) as dataset:
+        if placed:
+            require_placed(dataset)
+        tags = {key.upper(): value for key, value in dataset.tags().items()}
+        dimap = None if any(dataset.descriptions) else snap.read_dimap(path, dataset.count)
+        labels, why = _labels(dataset, file_name, config.bands if config else None, dimap.bands if dimap else None)
+        numbers = naming.numbering(labels, file_name)
+        bands = [
+            tagged_band(dataset, index, name, naming.polarisation(label) or label)
+            for index, (name, label) in enumerate(zip(naming.identify(labels, numbers), labels, strict=True), 1)
+            if name
+        ]
+        if not bands:
+            raise InputError(
+                source, f"the band names {', '.join(labels)[:120]} do not say which band is which", _NAME_THEM
+            )
+        if dataset.dtypes[0] == "uint8" and bands[0].scale == 1 and not (config and config.scale):
+            cause = "8-bit values without a scale are a picture, not measurements"
+            raise InputError(source, cause, "Give the calibrated product, or state ingest.scale and ingest.offset")
+        # The band's own word comes before the file's.
+        hints = [dataset.units[bands[0].index - 1] or "", labels[bands[0].index - 1], tags.get("UNITS", "")]
+
+    product = Product(
+        tags.get("SENSOR") or tags.get("PLATFORM") or _sensor(bands[0], numbers, file_name),
+        bands,
+        masks=[
+            QualityMask(label.upper(), path, i) for i, label in enumerate(labels, 1) if label.upper() in _MASK_BANDS
+        ],
+        acquired=next(filter(None, map(parse_time, map(tags.get, _TIME_TAGS))), None)
+        or (dimap.acquired if dimap else None)
+        or time_in_name(file_name),
+        notes=[why],
+    )
+    if bands[0].name in SAR_BANDS:
+        state_radar_units(
+            product,
+            next(filter(None, map(naming.radar_units, hints)), None) or naming.radar_units_in_name(file_name),
+        )
+    else:
+        _state_reflectance(product, labels, numbers)
+    return product
+
+
+def tagged_band(dataset: DatasetReader, index: int, name: str, label: str) -> Band:
+    """A band with the scale and offset that its file declares."""
+    return Band(name, label, dataset.name, index, scale=dataset.scales[index - 1], offset=dataset.offsets[index - 1])
+
+
+def state_radar_units(product: Product, units: Units | None) -> None:
+    product.calibrated = units is not None
+    if units:
+        product.update_bands(f"Its name or tags say that the values are {units}.", units=units)
+
+
+def _state_reflectance(product: Product, labels: Sequence[str], numbers: dict[int, str]) -> None:
+    first = product.bands[0]
+    product.calibrated = first.scale != 1
+    if product.calibrated:
+        product.notes.append("The file's own scale and offset give reflectance.")
+    elif (
+        first.label.upper().startswith("SR_B")
+        and np.median(sample_stored(first.path, [first.index]).ravel().tolist() or 0) > 2
+    ):
+        note = "Landsat's SR_B names: counts scaled as in Collection 2."
+        product.update_bands(note, scale=LANDSAT_SR[0], offset=LANDSAT_SR[1], zero_is_fill=True)
+        product.calibrated = True
+    elif numbers is naming.SENTINEL2 and 10 in (found := [naming.band_number(label) for label in labels]):
+        product.cirrus = replace(first, index=found.index(10) + 1)
+
+
+def _labels(
+    dataset: DatasetReader, file_name: str, stated: list[str] | None, dimap: list[str] | None
+) -> tuple[list[str], str]:
+    """A label for each band, and where they came from."""
+    source = display(dataset.name)
+    colours = [colour.name for colour in dataset.colorinterp]
+    count = dataset.count - (colours[-1] == "alpha" and dataset.count != 4)
+    if stated:
+        if len(stated) not in (count, dataset.count):
+            raise InputError(
+                source,
+                f"{len(stated)} band names were given for {dataset.count} bands",
+                "Name each, writing - for one to skip",
+            )
+        return stated, "Bands as named by the user."
+    described = [text or dataset.tags(i).get("long_name") or "-" for i, text in enumerate(dataset.descriptions, 1)]
+    if not all(_POSITION_ONLY.fullmatch(text) for text in described):
+        return described, "Bands by their names in the file."
+    if dimap:
+        return dimap, "Bands by their names in SNAP's metadata."
+    if count == 1 and (found := naming.polarisation(file_name)):
+        return [found], "Polarisation by the file's name."
+    if count == 1:
+        cause = "one unnamed band: a panchromatic image cannot show water, and radar needs its polarisation"
+        raise InputError(source, cause, "Give a multispectral product, or for radar --bands VV (or VH, HH, HV)")
+    if guessed := _labels_from_values(dataset.name, count):
+        return guessed
+    if colours[:3] == ["red", "green", "blue"] and dataset.dtypes[0] == "uint8":
+        raise InputError(
+            source,
+            "an 8-bit colour picture has no calibrated near infrared",
+            "Give the multispectral product",
+        )
+    raise InputError(source, f"its {dataset.count} bands have no names, so their order is ambiguous", _NAME_THEM)
+
+
+def _labels_from_values(path: str, count: int) -> tuple[list[str], str] | None:
+    """The two unnamed stacks whose values leave no doubt."""
+    if count not in (2, 13) or not (sample := sample_stored(path, range(1, count + 1))).size:
+        return None
+    medians = np.median(sample, axis=1)
+    if count == 13:
+        darkest = medians.argmin() == _SENTINEL2_L1C.index("B10")
+        return (
+            (_SENTINEL2_L1C, "13 unnamed bands, the 11th the darkest: Sentinel-2 L1C in its own order.")
+            if darkest
+            else None
+        )
+    if medians.max() < -1:
+        gap = medians[0] - medians[1]
+    elif medians.min() > 0 and medians.max() < 1:
+        gap = 10 * np.log10(medians[0] / medians[1])
+    else:
+        return None
+    if abs(gap) < 2.5:
+        return None
+    return ["copol", "crosspol"][:: 1 if gap > 0 else -1], "Two unnamed radar bands: the brighter is co-polarised."
+
+
+def _sensor(band: Band, numbers: dict[int, str], file_name: str) -> str:
+    if band.name in SAR_BANDS:
+        return "Sentinel-1" if re.search(r"(?<![a-z0-9])S1([A-D]|Hand)?(?![a-z0-9])", file_name, re.I) else "radar"
+    return "Sentinel-2" if numbers is naming.SENTINEL2 else "Landsat" if numbers else "optical"

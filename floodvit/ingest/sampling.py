@@ -1,0 +1,65 @@
+"""A quick look at a raster's values, to tell or to check their units."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from floodvit.ingest.bands import Band
+from floodvit.ingest.raster import open_raster, read_stored
+
+#: How many stored values to decode from a file. JPEG 2000 is several times slower to decode.
+_BUDGET = {"GTiff": 6_000_000, "PNG": 6_000_000, "JP2OpenJPEG": 1_000_000}
+_MAX_BLOCK_ROWS = 1024
+_ENOUGH = 4096
+_KEPT_PER_BLOCK = 16_384
+
+
+def spread_windows(dataset: DatasetReader) -> Iterator[tuple[Window, bool]]:
+    """Every block of a raster, and whether it is within the budget of a quick look.
+
+    The order is fixed, and its first blocks are spread over the whole raster.
+    """
+    height, width = dataset.shape
+    block = dataset.block_shapes[0]
+    rows, columns = min(max(block[0], 8), _MAX_BLOCK_ROWS), max(block[1], 256)
+    across = -(-width // columns)
+    count = -(-height // rows) * across
+    # Steps of the golden ratio never bunch.
+    order = np.argsort((np.arange(count) - count // 2) * 0.6180339887 % 1)
+    if dataset.name.startswith("/vsizip/"):
+        # A zipped file can only be reached by inflating all that comes before, so stay near its start.
+        reach = 8 * _BUDGET["GTiff"] // (rows * columns * dataset.count) + 1
+        order = np.concatenate([order[order < reach], np.arange(reach, count)])
+    spent = 0
+    for number in order.tolist():
+        top, left = number // across * rows, number % across * columns
+        window = Window(left, top, min(columns, width - left), min(rows, height - top))
+        yield window, spent < _BUDGET[dataset.driver]
+        spent += window.width * window.height * dataset.count
+
+
+def sample_stored(path: str, indexes: Sequence[int]) -> np.ndarray:
+    """Stored values (band, pixel) that are not fill.
+
+    It reads on while it has found too few, so the result is empty only if the raster is.
+    """
+    found: list[np.ndarray] = []
+    count = 0
+    with open_raster(path) as dataset:
+        for window, affordable in spread_windows(dataset):
+            if not affordable and count >= _ENOUGH:
+                break
+            values = read_stored(dataset, indexes, window).reshape(len(indexes), -1)
+            valid = np.flatnonzero((np.isfinite(values) & (values > -9999)).all(axis=0) & values.any(axis=0))
+            found.append(values[:, valid[:: 1 + len(valid) // _KEPT_PER_BLOCK]])
+            count += len(valid)
+    return np.concatenate(found, axis=1)
+
+
+def sample_bands(bands: Sequence[Band]) -> list[np.ndarray]:
+    return [
+        row for path, group in groupby(bands, lambda b: b.path) for row in sample_stored(path, [b.index for b in group])
+    ]

@@ -1,0 +1,36 @@
+"""Pass times, from metadata and from product names."""
+
+import re
+from datetime import UTC, datetime
+
+_MISSION_STAMP = re.compile(r"(?:^|_)(?:S[12][A-D]?|OPERA|T\d\d[A-Z]{3})(?:_\S*?)?_(\d{8}T\d{6})", re.I)
+
+
+def parse_time(text: object) -> datetime | None:
+    """An ISO 8601 date and time in UTC, which it is taken to be in unless it says otherwise.
+
+    A date alone gives None: midnight would be an invented pass time.
+    """
+    if not isinstance(text, str) or not re.search(r"\d[T ]\d\d", text):
+        return None
+    try:
+        time = datetime.fromisoformat(text.strip())
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def time_in_name(name: str) -> datetime | None:
+    """The first time stamp in a Sentinel product's name. In other names it may be anything."""
+    match = _MISSION_STAMP.search(name)
+    return parse_time(match[1].upper()) if match else None
+
+
+def parse_day_month_year(text: str) -> datetime | None:
+    """A UTC time as ISRO and SNAP write it, such as 13-SEP-2023 12:58:08.213000000, whatever the locale."""
+    months = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
+    match = re.match(rf"(\d\d)-?({'|'.join(months)})-?(\d{{4}}|\d\d)\s+(\d\d:\d\d:\d\d)", text.upper())
+    if not match:
+        return None
+    day, month, year, clock = match.groups()
+    return parse_time(f"{year if len(year) == 4 else '20' + year}-{months.index(month) + 1:02}-{day}T{clock}")
