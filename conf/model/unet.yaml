@@ -1,0 +1,6 @@
+defaults:
+  - default
+  - _self_
+
+arch: unet
+encoder: resnet18

@@ -1,0 +1,55 @@
+"""Run a checkpoint on the CPU with OpenVINO, one tile per core at a time."""
+
+import importlib
+import sys
+from collections.abc import Iterable
+from types import ModuleType
+
+import numpy as np
+
+from floodvit.model.checkpoint import GRAPH_INPUT, Checkpoint
+
+
+def _import_openvino() -> ModuleType:
+    """Import OpenVINO without its model converter, whose import sends a usage event over the network."""
+    converter = "openvino.tools.ovc"
+    if converter in sys.modules:
+        return importlib.import_module("openvino")
+    sys.modules[converter] = None  # type: ignore[assignment]
+    try:
+        return importlib.import_module("openvino")
+    finally:
+        del sys.modules[converter]
+
+
+class OpenVinoRuntime:
+    def __init__(self, checkpoint: Checkpoint, reduced: bool) -> None:
+        ov = _import_openvino()
+        core = ov.Core()
+        graph = core.read_model(checkpoint.graph)
+        inputs = {parameter.get_friendly_name(): parameter for parameter in graph.get_parameters()}
+        image = inputs.pop(GRAPH_INPUT)
+        for name, parameter in inputs.items():
+            parameter.output(0).replace(ov.opset13.constant(checkpoint.weights[name]).output(0))
+        model = ov.Model([ov.opset13.sigmoid(graph.get_result().input_value(0))], [image])
+
+        precision = "bf16" if reduced and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
+        # Unpinned, the workers share the cores with the threads that read and write.
+        options = {
+            "PERFORMANCE_HINT": "THROUGHPUT",
+            "INFERENCE_PRECISION_HINT": precision,
+            "ENABLE_CPU_PINNING": False,
+        }
+        self._queue = ov.AsyncInferQueue(core.compile_model(model, "CPU", options))
+        self._queue.set_callback(lambda request, slot: slot.append(request.get_output_tensor().data[0].copy()))
+        self.name = f"openvino cpu {precision}"
+
+    def __call__(self, tiles: Iterable[np.ndarray]) -> list[np.ndarray]:
+        slots: list[list[np.ndarray]] = []
+        try:
+            for tile in tiles:
+                slots.append([])
+                self._queue.start_async(tile[None], slots[-1])
+        finally:
+            self._queue.wait_all()
+        return [result for (result,) in slots]

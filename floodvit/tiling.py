@@ -1,0 +1,82 @@
+"""Cut a stream of strips into overlapping tiles, and blend the tiles' results back into strips."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from floodvit.errors import require
+
+
+@dataclass
+class TilingConfig:
+    overlap: int | None
+
+
+class RowQueue:
+    """Serves row ranges of an image that arrives as strips, forgetting the rows above the last request."""
+
+    def __init__(self, strips: Iterable[np.ndarray]) -> None:
+        self._strips = iter(strips)
+        self._held: deque[tuple[int, np.ndarray]] = deque()
+        self._end = 0
+
+    def rows(self, top: int, bottom: int) -> np.ndarray:
+        while self._held and self._held[0][0] + self._held[0][1].shape[-2] <= top:
+            self._held.popleft()
+        while self._end < bottom:
+            strip = next(self._strips)
+            self._held.append((self._end, strip))
+            self._end += strip.shape[-2]
+        parts = [strip[..., max(top - first, 0) : bottom - first, :] for first, strip in self._held if first < bottom]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-2)
+
+
+def spans(length: int, tile: int, overlap: int) -> list[tuple[int, np.ndarray]]:
+    """Start and blending weights of each tile along one axis. The weights sum to 1 at every pixel.
+
+    Tiles are spread evenly from edge to edge, so none is padded unless the axis is shorter than a tile.
+    """
+    size = min(tile, length)
+    count = 1 + -(-(length - size) // (tile - overlap))
+    starts = np.linspace(0, length - size, count).round().astype(int).tolist()
+    position = np.arange(size, dtype=np.float32) + 0.5
+    # A pixel near a tile's edge has seen less context, so it counts for less.
+    ramp = np.minimum(position, size - position) ** 2
+    total = np.zeros(length, np.float32)
+    for start in starts:
+        total[start : start + size] += ramp
+    return [(start, ramp / total[start : start + size]) for start in starts]
+
+
+def map_tiles(
+    function: Callable[[list[np.ndarray]], list[np.ndarray]],
+    strips: Iterable[np.ndarray],
+    shape: tuple[int, int],
+    tile: int,
+    config: TilingConfig,
+) -> Iterator[np.ndarray]:
+    """Apply ``function`` to each row of (band, tile, tile) tiles, and yield finished strips from the top.
+
+    ``function`` returns one (output, tile, tile) array per tile. Memory is a few tile rows, whatever the height.
+    """
+    overlap = tile // 8 if config.overlap is None else config.overlap
+    require(0 <= overlap <= tile * 3 // 4, "tiling.overlap", f"0 to {tile * 3 // 4} pixels for this model")
+    rows, columns = (spans(length, tile, overlap) for length in shape)
+    height, width = len(rows[0][1]), len(columns[0][1])
+    source = RowQueue(strips)
+    unfinished = None
+    for (top, row_weight), next_top in zip(rows, [*(top for top, _ in rows[1:]), shape[0]], strict=True):
+        band = source.rows(top, top + height)
+        if min(height, width) < tile:
+            band = np.pad(band, ((0, 0), (0, tile - height), (0, tile - width)), mode="symmetric")
+        results = function([band[..., left : left + tile] for left, _ in columns])
+        blended = np.zeros((len(results[0]), height, shape[1]), np.float32)
+        for (left, weight), result in zip(columns, results, strict=True):
+            blended[..., left : left + width] += result[:, :height, :width] * weight
+        blended *= row_weight[:, None]
+        if unfinished is not None:
+            blended[:, : unfinished.shape[1]] += unfinished
+        unfinished = blended[:, next_top - top :]
+        yield blended[:, : next_top - top]
