@@ -1,0 +1,8 @@
+defaults:
+  - ingest: default
+  - tiling: default
+  - segment: default
+  - vectorize: default
+  - _self_
+
+output_dir: outputs  # each scene gets a folder in here

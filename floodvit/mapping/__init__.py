@@ -1,0 +1,1 @@
+"""From a scene to a flood map: probabilities, classes and polygons."""
