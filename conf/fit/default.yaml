@@ -1,0 +1,16 @@
+finetune: null             # a checkpoint to start from, or "shipped"; it replaces model and inputs
+pretrained: true           # otherwise, start the encoder from its published weights (a download)
+seed: 0
+epochs: 20
+steps_per_epoch: 100       # an epoch is this many batches of random tiles; a run resumes from the last one
+batch_size: 8              # per device
+learning_rate: 2.0e-3      # the peak: warm-up, then a cosine to zero
+encoder_rate_factor: 0.2
+finetune_rate_factor: 0.1
+weight_decay: 0.05
+water_weight: 2.0          # a missed water pixel costs this many false ones: a missed flood sends no boat
+validate_every: 5          # epochs
+precision: auto            # mixed where the hardware has it, or a Lightning precision such as 32-true
+accelerator: auto          # auto, cpu or cuda
+devices: 1                 # more trains in parallel, with DDP; -1: every GPU
+workers: 0                 # processes that prepare tiles; a GPU wants several

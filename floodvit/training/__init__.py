@@ -1,0 +1,1 @@
+"""Labelled chips, augmentation, fitting and evaluation."""

@@ -1,0 +1,88 @@
+"""Settings for data sets and fitting. conf/data, conf/fit and conf/inputs explain each key."""
+
+from dataclasses import dataclass
+
+from floodvit.errors import require
+from floodvit.ingest import IngestConfig
+from floodvit.mapping.segment import SegmentConfig
+from floodvit.model.card import Architecture
+from floodvit.model.encoding import Channel
+from floodvit.tiling import TilingConfig
+
+
+@dataclass
+class DataConfig:
+    folders: list[str]
+    sensor: str | None
+    exclude: list[str]
+    water: list[int]
+    dry: list[int]
+    hidden: list[int]
+    unknown: list[int]
+
+    def __post_init__(self) -> None:
+        require(self.sensor in (None, "sar", "optical"), "data.sensor", "sar or optical")
+
+
+@dataclass
+class ModelInputs:
+    tile: int
+    channels: list[Channel]
+    outputs: list[str]
+
+    def __post_init__(self) -> None:
+        require(self.tile > 0 and self.tile % 32 == 0, "inputs.*.tile", "a multiple of 32")
+        require(self.outputs in (["water"], ["water", "hidden"]), "inputs.*.outputs", "[water] or [water,hidden]")
+
+
+@dataclass
+class InputsConfig:
+    sar: ModelInputs
+    optical: ModelInputs
+
+
+@dataclass
+class FitConfig:
+    finetune: str | None
+    pretrained: bool
+    seed: int
+    epochs: int
+    steps_per_epoch: int
+    batch_size: int
+    learning_rate: float
+    encoder_rate_factor: float
+    finetune_rate_factor: float
+    weight_decay: float
+    water_weight: float
+    validate_every: int
+    precision: str
+    accelerator: str
+    devices: int
+    workers: int
+
+    def __post_init__(self) -> None:
+        for key in ("epochs", "steps_per_epoch", "batch_size", "learning_rate", "water_weight", "validate_every"):
+            require(getattr(self, key) > 0, f"fit.{key}", "a number above 0")
+        for key in ("seed", "workers", "weight_decay", "encoder_rate_factor", "finetune_rate_factor"):
+            require(getattr(self, key) >= 0, f"fit.{key}", "0 or more")
+
+
+@dataclass
+class TrainConfig:
+    data: DataConfig
+    ingest: IngestConfig
+    inputs: InputsConfig
+    model: Architecture
+    fit: FitConfig
+    tiling: TilingConfig
+    output_dir: str | None
+
+
+@dataclass
+class EvaluateConfig:
+    data: DataConfig
+    ingest: IngestConfig
+    tiling: TilingConfig
+    segment: SegmentConfig
+    split: str
+    keep_bands: list[str] | None

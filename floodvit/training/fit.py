@@ -1,0 +1,150 @@
+"""One training run, from folders of chips to a checkpoint."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import torch
+from lightning import Trainer, seed_everything
+from lightning.pytorch.callbacks import ModelCheckpoint
+
+from floodvit import __version__
+from floodvit.errors import InputError
+from floodvit.ingest import Scene
+from floodvit.model.card import Card
+from floodvit.model.checkpoint import read_checkpoint, shipped
+from floodvit.model.network import build_network, load_network
+from floodvit.model.saving import save_checkpoint
+from floodvit.model.segmenter import NetworkSegmenter
+from floodvit.model.torch_runtime import TorchRuntime
+from floodvit.training.config import TrainConfig
+from floodvit.training.dataset import TileDataset
+from floodvit.training.labels import open_labelled
+from floodvit.training.layouts import Chip, find_chips
+from floodvit.training.monitor import Monitor
+from floodvit.training.scoring import classify_chip
+from floodvit.training.task import SegmentationTask
+
+#: Settings that may differ when a run is resumed.
+_FREE_ON_RESUME = ("workers", "validate_every", "accelerator", "precision")
+
+
+def fit(config: TrainConfig) -> Path | None:
+    """Train, or carry on the run already in the output folder.
+
+    Returns the checkpoint's path, or None in the further processes of a run on several devices.
+    """
+    train_chips, valid_chips = _split(find_chips(config.data), config)
+    train, valid = (
+        [open_labelled(c, config.data, config.ingest) for c in chips] for chips in (train_chips, valid_chips)
+    )
+    seed_everything(config.fit.seed, verbose=False)
+    card, network = _starting_point([scene for scene, _ in train], config)
+    prints = [chip.fingerprint() for chip in train_chips]
+    tiles = TileDataset(train, card, config.fit.seed)
+    folder = Path(config.output_dir or Path("runs", card.modality))
+
+    def classify(scene: Scene) -> np.ndarray:
+        segmenter = NetworkSegmenter(card, TorchRuntime(network, reduced=True), "in training")
+        return classify_chip(scene, segmenter, config.tiling, 0.5)
+
+    monitor = Monitor(valid, classify, config.fit.validate_every, folder)
+    trainer = _trainer(config, monitor, folder)
+    _claim(folder, config, prints)
+    state = folder / "resume.ckpt"
+    trainer.fit(SegmentationTask(network, tiles, config.fit), ckpt_path=state if state.exists() else None)
+
+    path = folder / "model.safetensors"
+    if trainer.is_global_zero:
+        provenance = card.provenance | {
+            "floodvit": __version__,
+            "trained": datetime.now(UTC).date().isoformat(),
+            "training_chips": dict(Counter(chip.data_set for chip in train_chips)),
+            "validation_chips": dict(Counter(chip.data_set for chip in valid_chips)),
+            "excluded": config.data.exclude,
+            "fit": asdict(replace(config.fit, finetune=config.fit.finetune and Path(config.fit.finetune).name)),
+            "last_epoch": monitor.history[-1],
+        }
+        save_checkpoint(
+            network,
+            replace(card, provenance=provenance, trained_on=sorted({*card.trained_on, *prints})),
+            path,
+        )
+    return path if trainer.is_global_zero else None
+
+
+def _split(chips: Sequence[Chip], config: TrainConfig) -> tuple[list[Chip], list[Chip]]:
+    """Follow the lists. Of chips in no list, every fifth is kept for validation."""
+    unlisted = [chip for chip in chips if chip.split is None]
+    held_out = unlisted[4::5]
+    train = [chip for chip in chips if chip.split in ("train", None) and chip not in held_out]
+    if not train:
+        raise InputError(
+            ", ".join(config.data.folders), "there is no training chip", "Add some to images/ and train.txt"
+        )
+    return train, [chip for chip in chips if chip.split == "valid"] + held_out
+
+
+def _starting_point(scenes: Sequence[Scene], config: TrainConfig) -> tuple[Card, torch.nn.Module]:
+    modality = config.data.sensor or scenes[0].modality
+    sizes = [max(scene.grid.pixel_m) for scene in scenes if scene.grid.crs]
+    pixel_m = round(float(np.median(sizes)), 1) if sizes else None
+    if source := config.fit.finetune:
+        parent = read_checkpoint(shipped(modality) if source == "shipped" else Path(source))
+        origin = {"finetuned_from": {"sha256": parent.sha256, **parent.card.provenance}}
+        return replace(parent.card, pixel_m=pixel_m or parent.card.pixel_m, provenance=origin), load_network(parent)
+    inputs = getattr(config.inputs, modality)
+    card = Card(modality, config.model, inputs.channels, inputs.outputs, inputs.tile, pixel_m)
+    return card, build_network(card, config.fit.pretrained)
+
+
+def _claim(folder: Path, config: TrainConfig, prints: list[str]) -> None:
+    """Record the run in its folder, refusing a folder that holds another run's work."""
+    settings = asdict(config)
+    del settings["output_dir"], settings["data"]["folders"]
+    for key in _FREE_ON_RESUME:
+        del settings["fit"][key]
+    record = {"format_version": 1, "settings": settings, "chips": prints}
+    path = folder / "run.json"
+    if path.exists() and json.loads(path.read_text()) == record:
+        return
+    if (folder / "resume.ckpt").exists() or (folder / "model.safetensors").exists():
+        raise InputError(
+            folder,
+            "it holds a run with other settings or chips",
+            "Repeat its command to resume, or choose another -o",
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(record, indent=1))
+
+
+def _trainer(config: TrainConfig, monitor: Monitor, folder: Path) -> Trainer:
+    fit = config.fit
+    saver = ModelCheckpoint(folder, "resume", save_on_train_epoch_end=True, enable_version_counter=False)
+    try:
+        return Trainer(
+            accelerator=fit.accelerator,
+            devices=fit.devices,
+            precision=_precision(fit.accelerator) if fit.precision == "auto" else fit.precision,  # type: ignore[arg-type]
+            max_epochs=fit.epochs,
+            gradient_clip_val=1.0,
+            reload_dataloaders_every_n_epochs=1,
+            callbacks=[monitor, saver],
+            logger=False,
+            enable_model_summary=False,
+            enable_progress_bar=sys.stdout.isatty(),
+        )
+    except Exception as error:  # Lightning refuses settings with several unrelated types.
+        raise InputError("fit", str(error), "Check fit.accelerator, fit.devices and fit.precision") from error
+
+
+def _precision(accelerator: str) -> str:
+    """Mixed precision wherever the hardware has it. Emulated, it is slower than float32."""
+    if accelerator != "cpu" and torch.cuda.is_available():
+        return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+    return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"

@@ -1,0 +1,60 @@
+"""Validate during training, and keep the run's curves and pictures current."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from lightning import Callback, LightningModule, Trainer
+
+from floodvit.ingest import Scene
+from floodvit.training import pictures
+from floodvit.training.labels import Label
+from floodvit.training.scoring import confusion, scores
+
+_EXAMPLES = 6
+
+
+class Monitor(Callback):
+    def __init__(
+        self,
+        chips: Sequence[tuple[Scene, np.ndarray]],
+        classify: Callable[[Scene], np.ndarray],
+        every: int,
+        folder: Path,
+    ) -> None:
+        self.history: list[dict[str, Any]] = []
+        self._chips, self._classify, self._every, self._folder = chips, classify, every, folder
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"history": self.history}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.history = state_dict["history"]
+
+    def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
+        epoch = trainer.current_epoch + 1
+        # Reading the loss gathers it from every device, so every process must.
+        row: dict[str, Any] = {"epoch": epoch, "loss": round(float(trainer.callback_metrics["loss"]), 4)}
+        if not trainer.is_global_zero:
+            return
+        if self._chips and (epoch % self._every == 0 or epoch == trainer.max_epochs):
+            task.eval()
+            row |= self._validate()
+            task.train()
+        self.history.append(row)
+        (self._folder / "history.json").write_text(json.dumps(self.history, indent=1))
+        pictures.draw_curves(self.history, self._folder / "curves.png")
+        print(
+            f"epoch {epoch}: loss {row['loss']}" + (f", water IoU {row['water_iou']}" if "water_iou" in row else ""),
+            flush=True,
+        )
+
+    def _validate(self) -> dict[str, float | None]:
+        mapped = [(scene, label, self._classify(scene)) for scene, label in self._chips]
+        mapped.sort(key=lambda example: -np.count_nonzero(example[1] == Label.WATER))
+        pictures.draw_examples(
+            mapped[:: max(1, len(mapped) // (2 * _EXAMPLES))][:_EXAMPLES], self._folder / "examples.png"
+        )
+        return scores(confusion(label, classes) for _, label, classes in mapped)

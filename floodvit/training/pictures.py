@@ -1,0 +1,56 @@
+"""Pictures of a training run: its curves, and example maps beside their labels."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from floodvit.ingest import Modality, Scene
+from floodvit.mapping.classes import WET, Cover
+from floodvit.training.labels import Label
+
+_DRY, _WATER, _UNSEEN = (0.96, 0.94, 0.88), (0.0, 0.45, 0.70), (0.6, 0.6, 0.6)
+
+
+def draw_curves(history: Sequence[dict[str, Any]], path: Path) -> None:
+    figure = Figure(figsize=(10, 3.6), layout="constrained")
+    titles = {"loss": "Training loss", "water_iou": "Validation water IoU"}
+    for axes, (key, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
+        rows = [row for row in history if row.get(key) is not None]
+        axes.plot([row["epoch"] for row in rows], [row[key] for row in rows], marker=".")
+        axes.set(title=title, xlabel="Epoch")
+        axes.grid(alpha=0.3)
+    figure.savefig(path)
+
+
+def draw_examples(examples: Sequence[tuple[Scene, np.ndarray, np.ndarray]], path: Path) -> None:
+    """One column for each (scene, label, classes): water is blue, and what is unknown is grey."""
+    figure = Figure(figsize=(2.8 * len(examples), 8.6), layout="constrained")
+    for column, (scene, label, classes) in zip(
+        figure.subplots(3, len(examples), squeeze=False).T, examples, strict=True
+    ):
+        panels = {
+            scene.name: _quick_look(scene),
+            "Label": _paint(label == Label.WATER, label == Label.DRY),
+            "Map": _paint(np.isin(classes, WET), classes == Cover.DRY),
+        }
+        for axes, (title, picture) in zip(column, panels.items(), strict=True):
+            axes.imshow(picture)
+            axes.set_title(title, fontsize=9, parse_math=False)
+            axes.set(xticks=[], yticks=[])
+    figure.savefig(path)
+
+
+def _paint(water: np.ndarray, dry: np.ndarray) -> np.ndarray:
+    return np.select([water[..., None], dry[..., None]], [_WATER, _DRY], _UNSEEN)
+
+
+def _quick_look(scene: Scene) -> np.ndarray:
+    planes = dict(zip(scene.band_names, scene.read().values, strict=True))
+    if scene.modality is Modality.SAR:
+        rgb = [(next(iter(planes.values())) + 25) / 23] * 3
+    else:
+        rgb = [planes[band] / 0.4 for band in ("nir", "red", "green")]
+    return np.nan_to_num(np.dstack(rgb), nan=1).clip(0, 1)
