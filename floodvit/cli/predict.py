@@ -1,0 +1,51 @@
+"""Map the water in one or more scenes."""
+
+import argparse
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from floodvit.cli import options
+from floodvit.cli.progress import show_progress
+
+if TYPE_CHECKING:
+    from floodvit.pipeline import PredictConfig, Result
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_scene_options(parser)
+    options.add_option(parser, "-o", "--output", key="output_dir", metavar="DIR", help="where each scene's folder goes")
+    options.add_model_options(parser)
+    options.add_option(
+        parser, "--min-area", key="vectorize.min_area_ha", type=float, metavar="HA", help="smallest polygon"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from floodvit.pipeline import PredictConfig
+
+    config = options.settings(PredictConfig, "predict", arguments)
+    return map_scenes(options.paths(arguments), config)
+
+
+def map_scenes(scenes: list[str], config: "PredictConfig") -> int:
+    from floodvit import pipeline
+    from floodvit.ingest.remote import display
+
+    def map_one(scene: str) -> None:
+        with show_progress(PurePath(display(scene)).name) as progress:
+            result = pipeline.run(scene, config, progress)
+        _announce(result)
+
+    return options.for_each_scene(scenes, map_one)
+
+
+def _announce(result: "Result") -> None:
+    summary, area = result.summary, result.area_ha
+    for warning in summary["warnings"]:
+        print(f"Warning: {warning}")
+    found = f"{area['water']:,.1f} ha of water in {summary['observed_ha']:,.1f} ha observed"
+    unseen = f", {area['not_observed']:,.1f} ha not observed" if area["not_observed"] else ""
+    print(
+        f"{summary['scene']} ({summary['sensor']}): {found if summary['observed_ha'] else 'nothing observed'}{unseen}"
+    )
+    print(f"Files: {result.folder}")
