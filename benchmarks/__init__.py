@@ -1,0 +1,1 @@
+"""Timings on mosaics of real chips. See docs/speed.md."""

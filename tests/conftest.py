@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.server import serve
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real():
+    """The folder of real data, with data/ and samples/ in it."""
+    folder = Path(os.environ.get("FLOODVIT_TEST_DATA", "unset")).absolute()
+    if not (folder / "data").is_dir():
+        pytest.skip("FLOODVIT_TEST_DATA does not name the folder of real data")
+    return folder
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.setattr("floodvit.ingest.remote.RETRY_WAITS_S", (0, 0, 0))
+    with serve(tmp_path / "served") as running:
+        yield running

@@ -1,0 +1,77 @@
+import os
+
+import pytest
+
+from floodvit import InputError
+from floodvit.publish.delivery import Delivery
+from tests.scenes import square, thresholded, write_radar
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_scenes_of_one_name_never_overwrite_each_other(tmp_path):
+    out = tmp_path / "out"
+    first = thresholded(write_radar(tmp_path / "june/scene.tif"), out)
+    before = snapshot(first.folder)
+    second = thresholded(write_radar(tmp_path / "july/scene.tif", square(side=50)), out)
+    overwritten = thresholded(write_radar(tmp_path / "june/scene.tif", square(side=20)), out)
+    assert [r.folder.name for r in (first, second, overwritten)] == ["scene", "scene-2", "scene-3"]
+    assert snapshot(first.folder) == before
+    assert thresholded(tmp_path / "july/scene.tif", out).folder == second.folder
+
+
+def test_mapping_again_replaces_our_files_and_keeps_the_users(tmp_path):
+    scene = write_radar(tmp_path / "scene.tif")
+    folder = thresholded(scene, tmp_path / "out").folder
+    (folder / "notes.txt").write_text("mine")
+    (folder / "classes.tif.ovr").write_text("stale")
+    assert thresholded(scene, tmp_path / "out", "vectorize.min_area_ha=500").folder == folder
+    assert "Polygon" not in (folder / "flood.geojson").read_text()
+    assert (folder / "notes.txt").read_text() == "mine"
+    assert not (folder / "classes.tif.ovr").exists()
+    assert list(folder.parent.iterdir()) == [folder]
+
+
+def test_a_product_folder_of_the_same_name_is_left_alone(tmp_path):
+    scene = write_radar(tmp_path / "scene/scene.tif")
+    assert thresholded(scene, tmp_path).folder.name == "scene-2"
+    assert list(scene.parent.iterdir()) == [scene]
+
+
+@pytest.mark.parametrize("stage", ["write_rasters", "write_geojson", "write_summary"])
+def test_a_failure_leaves_the_earlier_output_and_nothing_else(tmp_path, monkeypatch, stage):
+    scene = write_radar(tmp_path / "scene.tif")
+    thresholded(scene, tmp_path / "out")
+    before = snapshot(tmp_path)
+
+    def full_disk(*arguments):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(f"floodvit.pipeline.{stage}", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        thresholded(scene, tmp_path / "out")
+    assert snapshot(tmp_path) == before
+
+
+def test_an_unusable_output_folder_is_refused(tmp_path):
+    scene = write_radar(tmp_path / "scene.tif")
+    with pytest.raises(InputError, match="cannot write here"):
+        thresholded(scene, scene / "out")
+
+
+@pytest.mark.parametrize("name", ["../up", "/root", "..", "a\0b", "ब" * 200])
+def test_any_name_stays_inside_the_output_folder(tmp_path, name):
+    with Delivery(tmp_path, name, "id") as delivery:
+        (delivery.files / "a").touch()
+        folder = delivery.commit()
+    assert list(tmp_path.iterdir()) == [folder]
+    assert folder.name.encode()
+
+
+def test_only_old_leftovers_of_killed_runs_are_swept(tmp_path):
+    old, running = (Delivery(tmp_path, "a", "id").__enter__().scratch for _ in range(2))
+    os.utime(old, (0, 0))
+    with Delivery(tmp_path, "a", "id"):
+        assert (old.exists(), running.exists()) == (False, True)

@@ -1,0 +1,95 @@
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from floodvit import map_scene
+from floodvit.cli import main
+from floodvit.model.checkpoint import read_checkpoint, shipped
+from floodvit.training.task import SegmentationTask, segmentation_loss
+from tests.scenes import band, iou, square, write_radar
+
+TINY = [
+    "fit.pretrained=false",
+    "model.blocks=1",
+    "model.width=8",
+    "inputs.sar.tile=64",
+    "fit.batch_size=4",
+    "fit.accelerator=cpu",
+]
+
+
+def train(chips, folder, *more):
+    return main(["train", str(chips), "-o", str(folder), *more])
+
+
+def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(chips, tmp_path, monkeypatch, capsys):
+    settings = [*TINY, "fit.epochs=3", "fit.steps_per_epoch=25", "fit.learning_rate=0.01"]
+    assert train(chips, tmp_path / "whole", *settings) == 0
+    step = SegmentationTask.training_step
+
+    def power_cut(task, batch):
+        if task.global_step == 60:
+            raise OSError("power cut")
+        return step(task, batch)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(SegmentationTask, "training_step", power_cut)
+        assert train(chips, tmp_path / "broken", *settings) == 1
+    assert train(chips, tmp_path / "broken", *settings, "fit.seed=1") == 2
+    capsys.readouterr()
+    assert train(chips, tmp_path / "broken", *settings) == 0
+    assert capsys.readouterr().out.startswith("epoch 3")
+
+    whole, resumed = (read_checkpoint(tmp_path / name / "model.safetensors") for name in ("whole", "broken"))
+    np.testing.assert_equal(resumed.weights, whole.weights)
+    assert [row["epoch"] for row in json.loads((tmp_path / "broken/history.json").read_text())] == [1, 2, 3]
+    assert {path.name for path in (tmp_path / "whole").glob("*.png")} == {"curves.png", "examples.png"}
+    assert str(tmp_path) not in repr(whole.card)
+    assert iou(band(map_scene(write_radar(tmp_path / "a.tif"), tmp_path, checkpoint=whole.path)) == 3, square()) > 0.85
+
+    assert main(["evaluate", str(chips), "--checkpoint", str(whole.path), "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert (report["chips"], report["warnings"]) == (1, ["4 chips that the model was trained on were left out."])
+    assert report["water_iou"] == pytest.approx(whole.card.provenance["last_epoch"]["water_iou"], abs=0.01)
+
+
+def test_fine_tuning_starts_from_the_shipped_weights(chips, tmp_path):
+    assert (
+        train(
+            chips,
+            tmp_path / "run",
+            "--finetune",
+            "shipped",
+            "fit.epochs=1",
+            "fit.steps_per_epoch=2",
+            "fit.batch_size=2",
+        )
+        == 0
+    )
+    parent, child = read_checkpoint(shipped("sar")), read_checkpoint(tmp_path / "run/model.safetensors")
+    name = "segmentation_head.0.weight"
+    assert 0 < np.abs(child.weights[name] - parent.weights[name]).max() < 0.01
+    assert child.card.provenance["finetuned_from"]["sha256"] == parent.sha256
+    assert set(child.card.trained_on) > set(parent.card.trained_on)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface is named for Linux")
+def test_two_processes_train_one_model(chips, tmp_path):
+    command = [sys.executable, "-m", "floodvit.train", chips, "-o", tmp_path / "run", *TINY]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"}
+    settings = ["fit.devices=2", "fit.epochs=2", "fit.steps_per_epoch=3"]
+    output = subprocess.check_output([*command, *settings], env=environment, text=True, timeout=300)
+    assert (output.count("epoch 2"), output.count("Model:")) == (1, 1)
+    assert torch.load(tmp_path / "run/resume.ckpt")["global_step"] == 6
+    assert read_checkpoint(tmp_path / "run/model.safetensors").card.provenance["fit"]["devices"] == 2
+
+
+def test_unknown_pixels_teach_nothing_and_hidden_ones_nothing_about_water():
+    logits = torch.zeros(1, 2, 1, 4, requires_grad=True)
+    segmentation_loss(logits, torch.tensor([[[0, 1, 2, 255]]], dtype=torch.uint8), 2).backward()
+    assert logits.grad[0, :, 0].sign().tolist() == [[1, -1, 0, 0], [1, 1, -1, 0]]
