@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 from floodvit.errors import FloodvitError, InputError
+from floodvit.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from floodvit.api import Result, map_scene
 
-__version__ = "0.1.0"
 __all__ = ["FloodvitError", "InputError", "Result", "map_scene"]
 
 

@@ -6,10 +6,10 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from floodvit import __version__
 from floodvit.cli import data, demo, evaluate, inspect, predict, train
 from floodvit.cli.options import Parser, complain
 from floodvit.errors import FloodvitError, InputError
+from floodvit.version import __version__
 
 _COMMANDS = {
     "predict": predict,

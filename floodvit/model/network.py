@@ -96,7 +96,7 @@ def build_network(card: Card, pretrained: bool = False) -> SegmentationModel:
         sized = {"img_size": card.tile} if spec.arch.lower() == "dpt" else {}
         weights = "imagenet" if pretrained else None
         return smp.create_model(spec.arch, spec.encoder, weights, len(card.channels), len(card.outputs), **sized)
-    except (KeyError, ValueError, RuntimeError, OSError) as error:
+    except (KeyError, TypeError, ValueError, RuntimeError, OSError) as error:
         raise InputError(
             f"model {spec.arch} with encoder {spec.encoder}",
             f"cannot be built ({str(error)[:200]})",

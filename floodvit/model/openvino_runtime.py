@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import threading
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -42,14 +43,16 @@ class OpenVinoRuntime:
         }
         self._queue = ov.AsyncInferQueue(core.compile_model(model, "CPU", options))
         self._queue.set_callback(lambda request, slot: slot.append(request.get_output_tensor().data[0].copy()))
+        self._lock = threading.Lock()
         self.name = f"openvino cpu {precision}"
 
     def __call__(self, tiles: Iterable[np.ndarray]) -> list[np.ndarray]:
         slots: list[list[np.ndarray]] = []
-        try:
-            for tile in tiles:
-                slots.append([])
-                self._queue.start_async(tile[None], slots[-1])
-        finally:
-            self._queue.wait_all()
+        with self._lock:
+            try:
+                for tile in tiles:
+                    slots.append([])
+                    self._queue.start_async(tile[None], slots[-1])
+            finally:
+                self._queue.wait_all()
         return [result for (result,) in slots]

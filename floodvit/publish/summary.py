@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from floodvit import __version__
 from floodvit.ingest import Scene
 from floodvit.mapping.classes import WET, Cover
 from floodvit.mapping.flood_map import FloodMap
+from floodvit.version import __version__
 
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"

@@ -13,7 +13,6 @@ import torch
 from lightning import Trainer, seed_everything
 from lightning.pytorch.callbacks import ModelCheckpoint
 
-from floodvit import __version__
 from floodvit.errors import InputError
 from floodvit.ingest import Scene
 from floodvit.model.card import Card
@@ -29,6 +28,7 @@ from floodvit.training.layouts import Chip, find_chips
 from floodvit.training.monitor import Monitor
 from floodvit.training.scoring import classify_chip
 from floodvit.training.task import SegmentationTask
+from floodvit.version import __version__
 
 #: Settings that may differ when a run is resumed.
 _FREE_ON_RESUME = ("workers", "validate_every", "accelerator", "precision")

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
 from lightning import LightningModule
 from torch import Tensor
@@ -33,6 +34,21 @@ def _masked_entropy(logits: Tensor, target: Tensor, mask: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits, target, mask, reduction="sum") / mask.sum().clamp(min=1)
 
 
+def _cut_mix(image: Tensor, label: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    """Give half the tiles a side of their neighbour in the batch.
+
+    Otherwise attention learns to judge a field by the tile's overall look, and the map depends on where tiles fall.
+    """
+    mixed_image, mixed_label = image.clone(), label.clone()
+    size = label.shape[-1]
+    for index in range(1, len(label), 2):
+        cut = int(rng.integers(size // 4, 3 * size // 4))
+        side = (np.s_[..., :cut], np.s_[..., cut:], np.s_[..., :cut, :], np.s_[..., cut:, :])[rng.integers(4)]
+        for mine, theirs in ((index, index - 1), (index - 1, index))[: rng.integers(3)]:
+            mixed_image[mine][side], mixed_label[mine][side] = image[theirs][side], label[theirs][side]
+    return mixed_image, mixed_label
+
+
 class SegmentationTask(LightningModule):
     def __init__(self, network: torch.nn.Module, tiles: Dataset, config: FitConfig) -> None:
         super().__init__()
@@ -55,7 +71,7 @@ class SegmentationTask(LightningModule):
         )
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
-        image, label = batch
+        image, label = _cut_mix(*batch, np.random.default_rng([self._config.seed, self.global_step]))
         loss = segmentation_loss(
             self.network(image.contiguous(memory_format=torch.channels_last)), label, self._config.water_weight
         )
