@@ -35,11 +35,10 @@ class ViTEncoder(nn.Module):
 def _conv(inputs: int, outputs: int, halve: bool = False) -> nn.Sequential:
     # An even kernel keeps the halved map centred on its input.
     kernel, stride = (4, 2) if halve else (3, 1)
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, padding=1, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=1)
+    # No batch norm: a few tiles' statistics swing with their share of water, which hides absolute brightness.
+    nn.init.kaiming_normal_(conv.weight)
+    return nn.Sequential(conv, nn.ReLU(inplace=True))
 
 
 class DetailDecoder(nn.Module):

@@ -14,8 +14,8 @@ from floodvit.training.augment import optical, radar
 from floodvit.training.augment.sample import Sample
 from floodvit.training.labels import Label
 
-#: Change of size, as a fraction. Radar chips are 10 m and scenes often coarser; optical is the reverse.
-_ZOOM = {Modality.SAR: (-0.6, 0.3), Modality.OPTICAL: (-0.2, 1.5)}
+#: Change of size, as a fraction. Radar chips are all 10 m, and scenes are often coarser.
+_ZOOM = {Modality.SAR: (-0.6, 0.3), Modality.OPTICAL: (-0.1, 0.2)}
 
 
 class Augmenter:

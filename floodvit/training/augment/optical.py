@@ -1,13 +1,14 @@
-"""Cloud and its shadow, silt, haze, calibration error and missing bands."""
+"""Cloud and its shadow, drawn water, silt, haze, calibration error and missing bands."""
 
 import cv2
 import numpy as np
 
 from floodvit.ingest.bands import ESSENTIAL_OPTICAL_BANDS
-from floodvit.training.augment.sample import Sample, fractal
+from floodvit.training.augment.sample import Sample, fractal, water_shapes
 from floodvit.training.labels import Label
 
 _WAVELENGTH_UM = {"blue": 0.49, "green": 0.56, "red": 0.665, "nir": 0.84, "swir16": 1.61, "swir22": 2.2}
+_CLEAR_WATER = {"blue": 0.025, "green": 0.035, "red": 0.022, "nir": 0.018, "swir16": 0.01, "swir22": 0.007}
 #: Reflectance that a heavy load of silt adds to water.
 _SILT = {"blue": 0.05, "green": 0.09, "red": 0.12, "nir": 0.07, "swir16": 0.005, "swir22": 0.003}
 #: The bands of Cartosat MX, LISS-4 and LISS-3.
@@ -17,7 +18,15 @@ _SUBSETS = [{*ESSENTIAL_OPTICAL_BANDS, *more} for more in (["blue"], [], ["swir1
 def vary(sample: Sample, rng: np.random.Generator, clouds: bool) -> Sample:
     values = sample.values
     wavelength = _column([_WAVELENGTH_UM[band] for band in sample.bands])
-    if rng.random() < 0.2:
+    if rng.random() < 0.12:
+        drawn, share = water_shapes(len(sample.label), rng)
+        # The ground's darkest level stands for any haze that the chip already has.
+        floor = np.nan_to_num(np.fmin.reduce(values, axis=(1, 2), keepdims=True)) * (wavelength < 0.7) * 0.7
+        clear = _column([_CLEAR_WATER[band] for band in sample.bands]) * rng.uniform(0.4, 2)
+        silt = _column([_SILT[band] for band in sample.bands]) * rng.random() ** 2
+        values += share * (np.maximum(clear, floor) + silt - values)
+        sample.label[drawn] = Label.WATER
+    elif rng.random() < 0.2:
         # Only what already looks like open water: labels spill over the bank.
         water = (sample.label == Label.WATER) & (values[sample.bands.index("nir")] < 0.1)
         values += (
@@ -65,6 +74,6 @@ def _add_clouds(sample: Sample, wavelength: np.ndarray, rng: np.random.Generator
     values += cover * (np.minimum(rng.uniform(0.25, 0.7) * relief, 1) * tint - values)
 
     dry = label == Label.DRY
-    label[(cover > 0.2) | (dry & (shade > 0.35))] = Label.UNKNOWN
+    label[(cover > 0.15) | (dry & (shade > 0.28))] = Label.UNKNOWN
     # Water in shadow is still plainly water.
-    label[(cover > 0.3) | (dry & (shade > 0.5))] = Label.HIDDEN
+    label[(cover > 0.24) | (dry & (shade > 0.4))] = Label.HIDDEN

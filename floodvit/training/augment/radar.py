@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from floodvit.ingest.bands import to_db, to_power
-from floodvit.training.augment.sample import Sample, fractal
+from floodvit.training.augment.sample import Sample, fractal, water_shapes
 from floodvit.training.labels import Label
 
 #: Backscatter in dB that wind adds to open water, and that the receiver's noise adds everywhere.
@@ -46,23 +46,16 @@ def vary(sample: Sample, rng: np.random.Generator) -> Sample:
 
 
 def _draw_water(sample: Sample, rng: np.random.Generator) -> None:
-    """Draw lakes, channels or ponds into linear power.
-
-    Real labels were traced on optical images and miss the radar's shoreline by a pixel or two. These do not.
-    """
+    """Draw calm water into linear power."""
     power, bands, label = sample
-    size = label.shape[0]
-    field = fractal(size, int(rng.integers(1, 6)), rng)
-    kind = rng.integers(3)
-    if kind == 0:
-        water = field > rng.uniform(-1.2, 1.2)
-    elif kind == 1:
-        water = np.abs(field) < rng.uniform(1, 3) * np.hypot(*np.gradient(field))
-    else:
-        water = np.zeros_like(label, bool)
-        for top, left, height, width in rng.integers([0, 0, 3, 3], [size, size, size // 2, size // 2], (3, 4)):
-            water[top : top + height, left : left + width] = True
-    share = cv2.GaussianBlur(water.astype(np.float32), (0, 0), rng.uniform(0.1, 0.6))
+    if rng.random() < 0.15:
+        # Heavy filtering leaves dry ground as smooth as water.
+        level = rng.uniform(-11.5, -6)
+        power[:] = to_power(np.float32([level - (band == "crosspol") * rng.uniform(5, 7.5) for band in bands]))[
+            :, None, None
+        ]
+        label[:] = Label.DRY
+    water, share = water_shapes(label.shape[0], rng)
     looks = float(np.exp(rng.uniform(0.7, 4)))
     for plane, band in zip(power, bands, strict=True):
         speckle = cv2.GaussianBlur(rng.standard_gamma(looks, label.shape, np.float32) / looks, (0, 0), 0.7)

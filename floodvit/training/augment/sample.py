@@ -26,3 +26,21 @@ def fractal(size: int, cells: int, rng: np.random.Generator, roughness: float = 
         noise = rng.standard_normal((nodes, nodes), np.float32)
         field += weight * cv2.resize(noise, (size, size), interpolation=cv2.INTER_CUBIC)
     return field
+
+
+def water_shapes(size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Lakes, channels or ponds: where they are, and the share of each pixel's signal that is theirs.
+
+    Real labels miss the shoreline by a pixel or two, and often leave narrow channels out. These do not.
+    """
+    field = fractal(size, int(rng.integers(1, 6)), rng)
+    kind = rng.integers(3)
+    if kind == 0:
+        water = field > rng.uniform(-1.2, 1.2)
+    elif kind == 1:
+        water = np.abs(field) < rng.uniform(1, 3) * np.hypot(*np.gradient(field))
+    else:
+        water = np.zeros((size, size), bool)
+        for top, left, height, width in rng.integers([0, 0, 3, 3], [size, size, size // 2, size // 2], (3, 4)):
+            water[top : top + height, left : left + width] = True
+    return water, cv2.GaussianBlur(water.astype(np.float32), (0, 0), rng.uniform(0.1, 0.7))
