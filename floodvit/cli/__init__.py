@@ -11,14 +11,7 @@ from floodvit.cli.options import Parser, complain
 from floodvit.errors import FloodvitError, InputError
 from floodvit.version import __version__
 
-_COMMANDS = {
-    "predict": predict,
-    "inspect": inspect,
-    "train": train,
-    "evaluate": evaluate,
-    "data": data,
-    "demo": demo,
-}
+_COMMANDS = {"predict": predict, "inspect": inspect, "train": train, "evaluate": evaluate, "data": data, "demo": demo}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -60,31 +60,14 @@ def add_ingest_options(parser: argparse.ArgumentParser) -> None:
 def add_scene_options(parser: argparse.ArgumentParser) -> None:
     add_words(parser, "SCENE", "a GeoTIFF, a product's folder, zip or any one file, a STAC item or a URL")
     add_ingest_options(parser)
-    add_option(
-        parser,
-        "--acquired",
-        key="ingest.acquired",
-        metavar="TIME",
-        help="pass time, such as 2024-07-04T11:57Z",
-    )
-    add_option(
-        parser,
-        "--bbox",
-        key="ingest.bbox",
-        type=numbers,
-        metavar="W,S,E,N",
-        help="only this box, in degrees",
-    )
+    add_option(parser, "--acquired", key="ingest.acquired", metavar="TIME", help="pass time, such as 2024-07-04T11:57Z")
+    add_option(parser, "--bbox", key="ingest.bbox", type=numbers, metavar="W,S,E,N", help="only this box, in degrees")
     add_option(parser, "--area", key="ingest.area", metavar="FILE", help="only inside these polygons")
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     add_option(
-        parser,
-        "--checkpoint",
-        key="segment.checkpoint",
-        metavar="FILE",
-        help="weights other than the shipped ones",
+        parser, "--checkpoint", key="segment.checkpoint", metavar="FILE", help="weights other than the shipped ones"
     )
     add_option(parser, "--device", key="segment.device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N")
 
@@ -92,11 +75,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 def add_data_options(parser: argparse.ArgumentParser) -> None:
     add_words(parser, "FOLDER", "a data set: Sen1Floods11, or a folder with images/ and labels/")
     add_option(
-        parser,
-        "--sensor",
-        key="data.sensor",
-        metavar="SENSOR",
-        help="sar or optical, where a data set has both",
+        parser, "--sensor", key="data.sensor", metavar="SENSOR", help="sar or optical, where a data set has both"
     )
     add_ingest_options(parser)
 

@@ -20,12 +20,7 @@ def show_progress(subject: str) -> Iterator[Callable[[str, float], None]]:
 
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     with Progress(*columns, transient=True) as bar:
         task = bar.add_task(f"{subject}: opening", total=1)
         yield lambda stage, done: bar.update(task, description=f"{subject}: {stage}", completed=min(done, 0.999))

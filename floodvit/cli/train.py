@@ -11,11 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data_options(parser)
     options.add_option(parser, "-o", "--output", key="output_dir", metavar="DIR", help="the run's folder")
     options.add_option(
-        parser,
-        "--finetune",
-        key="fit.finetune",
-        metavar="FILE",
-        help="start from this checkpoint, or from 'shipped'",
+        parser, "--finetune", key="fit.finetune", metavar="FILE", help="start from this checkpoint, or from 'shipped'"
     )
 
 

@@ -20,9 +20,7 @@ class IngestConfig:
 
     def __post_init__(self) -> None:
         require(
-            not self.units or self.units.lower() in list(Units),
-            "ingest.units",
-            "dB, power, amplitude or reflectance",
+            not self.units or self.units.lower() in list(Units), "ingest.units", "dB, power, amplitude or reflectance"
         )
         require(self.scale is None or self.scale > 0, "ingest.scale", "a number above 0")
         timed = self.acquired is None or parse_time(self.acquired) is not None

@@ -54,9 +54,7 @@ class File:
 def limited(subject: str, content: bytes) -> bytes:
     if len(content) > MAX_METADATA_BYTES:
         raise InputError(
-            subject,
-            f"metadata past the limit of {MAX_METADATA_BYTES >> 20} MiB",
-            "Check that it is the right file",
+            subject, f"metadata past the limit of {MAX_METADATA_BYTES >> 20} MiB", "Check that it is the right file"
         )
     return content
 
@@ -104,9 +102,7 @@ def list_zip(path: Path) -> list[File]:
         member = PurePosixPath(name.replace("\\", "/"))
         if member.is_absolute() or ".." in member.parts or re.match("[A-Za-z]:", name):
             raise InputError(
-                path,
-                f"the member {name!r} points outside the archive",
-                "Get the product again from its source",
+                path, f"the member {name!r} points outside the archive", "Get the product again from its source"
             )
         if not member.name.startswith("."):
             files.append(File(f"/vsizip/{path.as_posix()}/{member}", partial(_read_member, path, name)))

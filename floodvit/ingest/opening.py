@@ -109,9 +109,7 @@ def _fit_scale(source: str, grid: Grid, product: Product, config: IngestConfig) 
     """How many rows and columns to average, to come near the scale that the models know."""
     if not grid.is_on_earth:
         raise InputError(
-            source,
-            "its coordinates are no place on Earth in its CRS",
-            "Assign the right CRS with gdal_edit -a_srs",
+            source, "its coordinates are no place on Earth in its CRS", "Assign the right CRS with gdal_edit -a_srs"
         )
     size = max(grid.pixel_m)
     if size > config.max_pixel_m * 1.02:

@@ -67,10 +67,7 @@ class Scene:
     @property
     def pass_facts(self) -> dict[str, str | None]:
         """The sensor and the pass time, as every output states them."""
-        return {
-            "sensor": self.sensor,
-            "acquired_utc": f"{self.acquired:%Y-%m-%dT%H:%M:%SZ}" if self.acquired else None,
-        }
+        return {"sensor": self.sensor, "acquired_utc": f"{self.acquired:%Y-%m-%dT%H:%M:%SZ}" if self.acquired else None}
 
     @cached_property
     def identity(self) -> str:

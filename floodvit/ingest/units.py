@@ -33,9 +33,7 @@ def settle_units(source: str, product: Product, config: IngestConfig) -> None:
     stated = {key: value for key, value in stated.items() if value is not None}
     if "units" in stated and radar == (stated["units"] is Units.REFLECTANCE):
         raise InputError(
-            source,
-            f"{'radar' if radar else 'optical'} bands cannot be in {config.units}",
-            "Correct --units or --bands",
+            source, f"{'radar' if radar else 'optical'} bands cannot be in {config.units}", "Correct --units or --bands"
         )
     if stated:
         product.update_bands(f"Stated by the user: {', '.join(stated)}.", **stated)
@@ -125,9 +123,7 @@ def _check_plausible(source: str, bands: Sequence[Band], samples: Samples) -> No
         if not low < max(medians) < high or min(medians) < -0.05 or dark_land:
             cause = f"median reflectance of {min(medians):.3g} to {max(medians):.3g} is implausible"
             raise InputError(
-                source,
-                cause,
-                "Give the whole product, or the ingest.scale and ingest.offset that make reflectance",
+                source, cause, "Give the whole product, or the ingest.scale and ingest.offset that make reflectance"
             )
         return
     for band, sample, median in zip(bands, samples, medians, strict=True):

@@ -24,8 +24,7 @@ def trace(runs: np.ndarray, patch: np.ndarray) -> np.ndarray:
     # which joins pixels that meet at a corner, so that no ring touches itself.
     def rank(y: np.ndarray) -> np.ndarray:
         return np.argsort(
-            np.ravel_multi_index((patch, y, x, is_right), (patch[-1] + 1, y.max() + 1, x.max() + 1, 2)),
-            kind="stable",
+            np.ravel_multi_index((patch, y, x, is_right), (patch[-1] + 1, y.max() + 1, x.max() + 1, 2)), kind="stable"
         )
 
     following = np.empty(len(x), np.intp)

@@ -36,11 +36,7 @@ class OpenVinoRuntime:
 
         precision = "bf16" if reduced and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
         # Unpinned, the workers share the cores with the threads that read and write.
-        options = {
-            "PERFORMANCE_HINT": "THROUGHPUT",
-            "INFERENCE_PRECISION_HINT": precision,
-            "ENABLE_CPU_PINNING": False,
-        }
+        options = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
         self._queue = ov.AsyncInferQueue(core.compile_model(model, "CPU", options))
         self._queue.set_callback(lambda request, slot: slot.append(request.get_output_tensor().data[0].copy()))
         self._lock = threading.Lock()

@@ -34,13 +34,7 @@ def _trace(network: torch.nn.Module, card: Card) -> bytes:
         warnings.simplefilter("ignore", FutureWarning)
         # Optimising would fold the weights into constants, making a second copy of them.
         program = torch.onnx.export(
-            network,
-            (example,),
-            input_names=[GRAPH_INPUT],
-            opset_version=20,
-            dynamo=True,
-            optimize=False,
-            verbose=False,
+            network, (example,), input_names=[GRAPH_INPUT], opset_version=20, dynamo=True, optimize=False, verbose=False
         )
     assert program is not None
     graph = program.model.graph

@@ -13,12 +13,7 @@ from urllib.parse import quote
 
 from floodvit.errors import FloodvitError
 from floodvit.ingest.remote import TIMEOUT_S, is_transient, retrying
-from floodvit.training.layouts import (
-    SEN1FLOODS11_CHIPS,
-    SEN1FLOODS11_IMAGES,
-    SEN1FLOODS11_SPLITS,
-    sen1floods11_names,
-)
+from floodvit.training.layouts import SEN1FLOODS11_CHIPS, SEN1FLOODS11_IMAGES, SEN1FLOODS11_SPLITS, sen1floods11_names
 
 _SPLITS = ("train", "valid", "test", "bolivia")
 

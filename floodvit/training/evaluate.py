@@ -47,9 +47,5 @@ def evaluate(config: EvaluateConfig) -> dict[str, Any]:
 def _keep(scene: Scene, names: list[str] | None) -> Scene:
     if names is None:
         return scene
-    require(
-        bool(names) and set(names) <= set(scene.band_names),
-        "keep_bands",
-        f"some of {', '.join(scene.band_names)}",
-    )
+    require(bool(names) and set(names) <= set(scene.band_names), "keep_bands", f"some of {', '.join(scene.band_names)}")
     return replace(scene, bands=tuple(band for band in scene.bands if band.name in names))

@@ -71,9 +71,7 @@ def fit(config: TrainConfig) -> Path | None:
             "last_epoch": monitor.history[-1],
         }
         save_checkpoint(
-            network,
-            replace(card, provenance=provenance, trained_on=sorted({*card.trained_on, *prints})),
-            path,
+            network, replace(card, provenance=provenance, trained_on=sorted({*card.trained_on, *prints})), path
         )
     return path if trainer.is_global_zero else None
 
@@ -115,9 +113,7 @@ def _claim(folder: Path, config: TrainConfig, prints: list[str]) -> None:
         return
     if (folder / "resume.ckpt").exists() or (folder / "model.safetensors").exists():
         raise InputError(
-            folder,
-            "it holds a run with other settings or chips",
-            "Repeat its command to resume, or choose another -o",
+            folder, "it holds a run with other settings or chips", "Repeat its command to resume, or choose another -o"
         )
     folder.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(record, indent=1))

@@ -27,20 +27,13 @@ def open_labelled(chip: Chip, data: DataConfig, ingest: IngestConfig) -> tuple[S
         grid = grid_of(dataset)
         if grid.shape != scene.native.shape or not grid.covers_same_ground(scene.native):
             raise InputError(
-                chip.label,
-                "the label is not on its image's grid",
-                "Rasterise it to the image's extent and size",
+                chip.label, "the label is not on its image's grid", "Rasterise it to the image's extent and size"
             )
         codes = read_stored(dataset, [1], Window(0, 0, grid.width, grid.height), scene.grid.shape)[0]
         # GIS programs tag the background of a mask as nodata, though it means dry.
         if dataset.nodata in (*data.dry, *data.water):
             codes[np.isnan(codes)] = dataset.nodata
-    meanings = {
-        Label.UNKNOWN: data.unknown,
-        Label.HIDDEN: data.hidden,
-        Label.DRY: data.dry,
-        Label.WATER: data.water,
-    }
+    meanings = {Label.UNKNOWN: data.unknown, Label.HIDDEN: data.hidden, Label.DRY: data.dry, Label.WATER: data.water}
     label = np.full(codes.shape, Label.UNKNOWN, np.uint8)
     explained = np.isnan(codes)
     for meaning, values in meanings.items():

@@ -10,15 +10,7 @@ from urllib.parse import unquote
 from floodvit.errors import InputError
 from floodvit.ingest import remote
 from floodvit.ingest.config import IngestConfig
-from floodvit.ingest.files import (
-    INNER_FOLDER,
-    RASTER_SUFFIXES,
-    File,
-    list_beside,
-    list_folder,
-    list_zip,
-    local_file,
-)
+from floodvit.ingest.files import INNER_FOLDER, RASTER_SUFFIXES, File, list_beside, list_folder, list_zip, local_file
 from floodvit.ingest.product import Candidate, Product
 from floodvit.ingest.readers import isro, landsat, planet, sentinel1, sentinel2, stac, stack
 
@@ -71,9 +63,7 @@ def _read_container(source: str, files: list[File], config: IngestConfig) -> tup
         cause = f"it holds {len(names)} {'products' if found else 'rasters'}, such as {names[0]} and {names[1]}"
         raise InputError(source, cause, "Give one, or any one file of it")
     raise InputError(
-        source,
-        "it holds no image that floodvit knows",
-        "Give a GeoTIFF, or a whole product's own folder or zip",
+        source, "it holds no image that floodvit knows", "Give a GeoTIFF, or a whole product's own folder or zip"
     )
 
 

@@ -28,9 +28,7 @@ def _read(metadata: File, files: list[File]) -> Product:
     sensor = fields.text("Sensor").upper()
     if sensor.startswith("PAN"):
         raise InputError(
-            fields.source,
-            "a single panchromatic band cannot show water",
-            "Order the multispectral (MX) product",
+            fields.source, "a single panchromatic band cannot show water", "Order the multispectral (MX) product"
         )
     product = (isro_radar if sensor == "SAR" else isro_optical).read(fields, files)
     clock = fields.text("SceneCenterTime")

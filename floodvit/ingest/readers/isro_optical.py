@@ -48,10 +48,7 @@ def read(fields: Fields, files: list[File]) -> Product:
             high = _NOMINAL_LMAX[number] if nominal else fields.within(f"B{number}_Lmax", 0.1, 200)
             low = fields.number(f"B{number}_Lmin") or 0.0
             factor = _radiance_to_reflectance(fields) / irradiance[number]
-            scale, offset = (
-                factor * (high - low) / (2 ** fields.within("BitsPerPixel", 6, 16) - 1),
-                factor * low,
-            )
+            scale, offset = (factor * (high - low) / (2 ** fields.within("BitsPerPixel", 6, 16) - 1), factor * low)
         product.bands.append(
             Band(_NAMES[number], f"BAND{number}", image.path, scale=scale, offset=offset, zero_is_fill=True)
         )

@@ -28,9 +28,7 @@ def read(fields: Fields, files: list[File]) -> Product:
     wanted = naming.best_polarisations(images)
     if not wanted:
         raise InputError(
-            fields.source,
-            "the product has no scene_*/imagery_*.tif",
-            "Unpack it whole; order GeoTIFF rather than CEOS",
+            fields.source, "the product has no scene_*/imagery_*.tif", "Unpack it whole; order GeoTIFF rather than CEOS"
         )
 
     flattened = "L2B" in level or "ARD" in level

@@ -56,11 +56,7 @@ def _metadata(files: list[File]) -> Fields | None:
         return Fields.from_xml(file.path, file.read_bytes())
     for file in named(files, r".*_MTL\.json"):
         objects: list[list[tuple[str, object]]] = []
-        parse_json(
-            file.path,
-            file.read_bytes(),
-            objects.append,
-        )
+        parse_json(file.path, file.read_bytes(), objects.append)
         return Fields(file.path, [(key, str(value)) for pairs in objects for key, value in pairs])
     return None
 

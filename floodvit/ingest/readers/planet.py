@@ -43,9 +43,7 @@ def _read(image: File, sidecars: list[File]) -> Product:
         note = f"PlanetScope radiance: reflectance by the coefficients in {metadata[0].name}."
     else:
         raise InputError(
-            display(image.path),
-            "radiance cannot be calibrated without its metadata.xml",
-            "Keep it beside the image",
+            display(image.path), "radiance cannot be calibrated without its metadata.xml", "Keep it beside the image"
         )
     bands = [
         Band(name, f"band {index}", image.path, index, scale=scale)
@@ -57,9 +55,5 @@ def _read(image: File, sidecars: list[File]) -> Product:
     ]
     masks = masks or [QualityMask("UDM", file.path) for file in named(sidecars, r".*udm.*\.tiff?")[:1]]
     return Product(
-        "PlanetScope",
-        bands,
-        masks=masks,
-        acquired=parse_time(image.name[:15].replace("_", "T")),
-        notes=[note],
+        "PlanetScope", bands, masks=masks, acquired=parse_time(image.name[:15].replace("_", "T")), notes=[note]
     )

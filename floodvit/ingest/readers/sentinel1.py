@@ -43,9 +43,7 @@ def find(files: list[File]) -> Iterator[Candidate]:
             folder.startswith(manifest.folder) for folder, _ in groups
         ):
             yield Candidate(
-                folder_name(manifest.folder),
-                [f for f in files if f.under(manifest.folder)],
-                partial(_refuse, manifest),
+                folder_name(manifest.folder), [f for f in files if f.under(manifest.folder)], partial(_refuse, manifest)
             )
 
 

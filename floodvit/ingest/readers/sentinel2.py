@@ -68,16 +68,13 @@ def _read(name: str, files: list[File]) -> Product:
     if metadata := named(files, _METADATA):
         fields = Fields.from_xml(metadata[0].path, metadata[0].read_bytes())
         key = next(
-            filter(fields.all, ("BOA_QUANTIFICATION_VALUE", "L2A_BOA_QUANTIFICATION_VALUE")),
-            "QUANTIFICATION_VALUE",
+            filter(fields.all, ("BOA_QUANTIFICATION_VALUE", "L2A_BOA_QUANTIFICATION_VALUE")), "QUANTIFICATION_VALUE"
         )
         scale = 1 / fields.within(key, 100, 100_000)
         # Every band has had the same offset; green's is the third.
         offset = fields.number("BOA_ADD_OFFSET", 2) or fields.number("RADIO_ADD_OFFSET", 2) or 0
         product.update_bands(
-            f"{metadata[0].name} gives the scale and an offset of {offset:g}.",
-            scale=scale,
-            offset=offset * scale,
+            f"{metadata[0].name} gives the scale and an offset of {offset:g}.", scale=scale, offset=offset * scale
         )
         product.sensor = fields.text("SPACECRAFT_NAME") or product.sensor
         product.acquired = parse_time(fields.text("PRODUCT_START_TIME")) or product.acquired

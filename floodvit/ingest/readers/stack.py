@@ -73,8 +73,7 @@ def read(path: str, config: IngestConfig | None = None, placed: bool = False) ->
     )
     if bands[0].name in SAR_BANDS:
         state_radar_units(
-            product,
-            next(filter(None, map(naming.radar_units, hints)), None) or naming.radar_units_in_name(file_name),
+            product, next(filter(None, map(naming.radar_units, hints)), None) or naming.radar_units_in_name(file_name)
         )
     else:
         _state_reflectance(product, labels, numbers)
@@ -137,9 +136,7 @@ def _labels(
         return guessed
     if colours[:3] == ["red", "green", "blue"] and dataset.dtypes[0] == "uint8":
         raise InputError(
-            source,
-            "an 8-bit colour picture has no calibrated near infrared",
-            "Give the multispectral product",
+            source, "an 8-bit colour picture has no calibrated near infrared", "Give the multispectral product"
         )
     raise InputError(source, f"its {dataset.count} bands have no names, so their order is ambiguous", _NAME_THEM)
 

@@ -37,9 +37,7 @@ class Augmenter:
         self._geometry.set_random_seed(int(rng.integers(2**31)))
         cut = self._geometry(image=chip.values.transpose(1, 2, 0), mask=chip.label)
         sample = Sample(
-            np.array(np.atleast_3d(cut["image"]).transpose(2, 0, 1), order="C"),
-            chip.bands,
-            cut["mask"].copy(),
+            np.array(np.atleast_3d(cut["image"]).transpose(2, 0, 1), order="C"), chip.bands, cut["mask"].copy()
         )
         sample = radar.vary(sample, rng) if self._modality is Modality.SAR else optical.vary(sample, rng, self._clouds)
         if rng.random() < 0.15:
