@@ -33,7 +33,7 @@ def load_config(
     try:
         typed = OmegaConf.structured(schema)
         config = OmegaConf.to_object(OmegaConf.merge(typed, _compose(name, overrides)))
-    except (HydraException, OmegaConfBaseException) as error:
+    except (HydraException, OmegaConfBaseException, ValueError, TypeError) as error:
         cause = str(error).strip().splitlines()[0] if str(error).strip() else str(error.__cause__)
         subject = getattr(error, "full_key", None) or " ".join(overrides)
         raise InputError(subject, cause, f"`floodvit {name} --show-config` lists the keys") from error

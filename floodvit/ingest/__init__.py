@@ -3,6 +3,6 @@
 from floodvit.ingest.bands import Modality
 from floodvit.ingest.config import IngestConfig, InspectConfig
 from floodvit.ingest.opening import open_chip, open_scene
-from floodvit.ingest.scene import Pixels, Scene
+from floodvit.ingest.scene import Scene
 
-__all__ = ["IngestConfig", "InspectConfig", "Modality", "Pixels", "Scene", "open_chip", "open_scene"]
+__all__ = ["IngestConfig", "InspectConfig", "Modality", "Scene", "open_chip", "open_scene"]

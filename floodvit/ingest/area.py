@@ -1,17 +1,20 @@
 """Narrow a scene to the part that the user asked for."""
 
+import os
+import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import shapely
+from pyproj.exceptions import ProjError
 from rasterio.windows import Window
 
 from floodvit.errors import InputError
 from floodvit.grid import Grid
+from floodvit.ingest.files import list_zip, named
 from floodvit.ingest.scene import Scene
-
-_VECTOR_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".kml", ".kmz", ".fgb")
 
 
 def crop_to_bbox(scene: Scene, bbox: list[float]) -> Scene:
@@ -32,26 +35,41 @@ def _read_polygons(path: Path) -> shapely.Geometry:
     from pyogrio.errors import DataLayerError, DataSourceError
 
     remedy = "Give polygons as GeoJSON, GeoPackage, KML or a shapefile"
-    if not path.is_file() or path.suffix.lower() not in _VECTOR_SUFFIXES:
-        raise InputError(path, "not an area file" if path.exists() else "no such file", remedy)
+    shapes = []
     try:
-        layers = [
-            geopandas.read_file(path, layer=name, columns=[]) for name in geopandas.list_layers(path).dropna()["name"]
-        ]
-    except (DataSourceError, DataLayerError, shapely.errors.GEOSException) as error:
+        with warnings.catch_warnings(action="ignore"):
+            for source in _vector_sources(path, remedy):
+                for name in geopandas.list_layers(source).dropna()["name"]:
+                    layer = geopandas.read_file(source, layer=name, columns=[]).geometry.dropna()
+                    if layer.crs is None:
+                        raise InputError(path, "the area has no CRS", "Keep a shapefile's .prj with it")
+                    shapes += list(layer[layer.geom_type.str.contains("Polygon|Collection")].force_2d().to_crs(4326))
+            area = shapely.union_all(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
+    except (DataSourceError, DataLayerError, ProjError, shapely.errors.GEOSException) as error:
         raise InputError(path, "the area file cannot be read", remedy) from error
-    if any(layer.crs is None for layer in layers):
-        raise InputError(path, "the area has no coordinate reference system", "Keep a shapefile's .prj with it")
-    shapes = [
-        shape
-        for layer in layers
-        for shape in layer.geometry.dropna().force_2d().to_crs("EPSG:4326")
-        if shape.area or shape.geom_type.endswith("Polygon")
-    ]
-    area = shapely.union_all(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
-    if area.is_empty:
+    if not area.area:
         raise InputError(path, "the file holds no polygon", remedy)
     return area
+
+
+def _vector_sources(path: Path, remedy: str) -> list[str | bytes]:
+    """What to hand to GDAL: the content where one file is enough, since it reads meaning into paths."""
+    suffix = path.suffix.lower()
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+        raise InputError(path, "no such file", remedy)
+    if suffix == ".shp":
+        return [str(path.absolute())]
+    if suffix in (".zip", ".kmz"):
+        members = list_zip(path.absolute())
+        return [file.path for file in named(members, r".*\.shp")] or [
+            file.read_bytes() for file in named(members, r".*\.kml")
+        ]
+    if suffix not in (".geojson", ".json", ".gpkg", ".kml", ".fgb"):
+        raise InputError(path, "not an area file", remedy)
+    content = path.read_bytes()
+    if re.search(rb'"crs"\s*:\s*\{[^}]*"(href|url)"', content):
+        raise InputError(path, "its CRS is a link, which would have to be fetched", "Save it in EPSG:4326")
+    return [content]
 
 
 def _to_pixels(area: shapely.Geometry, grid: Grid) -> shapely.Geometry:

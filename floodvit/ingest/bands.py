@@ -30,8 +30,8 @@ LANDSAT_SR = (2.75e-5, -0.2)
 
 #: Noise subtraction leaves the darkest pixels at or below zero power. They are the likeliest water.
 _POWER_FLOOR = 1e-5
-#: No radar measures less: such a value is fill, tagged or not.
-_DB_FILL = -90.0
+#: No sensor measures beyond these, so such a value is fill, tagged or not.
+_MEASURABLE = {Units.DB: (-90, 60), Units.POWER: (-1, 1e8), Units.AMPLITUDE: (-1, 1e6), Units.REFLECTANCE: (-0.9, 3)}
 _UNTAGGED_FILL = -9999
 
 
@@ -61,19 +61,17 @@ class Band:
 
     def calibrate(self, stored: np.ndarray) -> None:
         """Turn float32 stored values into dB, power or reflectance, in place; fill becomes NaN."""
-        fill = stored <= _UNTAGGED_FILL
-        fill |= stored == np.inf
         if self.zero_is_fill:
-            fill |= stored == 0
+            np.copyto(stored, np.nan, where=stored == 0)
         if self.fill is not None:
-            fill |= stored == self.fill
-        np.copyto(stored, np.nan, where=fill)
+            np.copyto(stored, np.nan, where=stored == self.fill)
         if self.scale != 1:
+            np.copyto(stored, np.nan, where=stored == _UNTAGGED_FILL)
             stored *= self.scale
         if self.offset:
             stored += self.offset
-        if self.units is Units.DB:
-            np.copyto(stored, np.nan, where=stored <= _DB_FILL)
+        low, high = _MEASURABLE[self.units]
+        np.copyto(stored, np.nan, where=(stored <= low) | (stored >= high))
         if self.units is Units.AMPLITUDE:
             stored *= stored
         if self.noise:

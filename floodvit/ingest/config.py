@@ -23,6 +23,10 @@ class IngestConfig:
             not self.units or self.units.lower() in list(Units), "ingest.units", "dB, power, amplitude or reflectance"
         )
         require(self.scale is None or self.scale > 0, "ingest.scale", "a number above 0")
+        numbers = [self.scale or 0, self.offset or 0, self.max_pixel_m]
+        require(all(abs(number) < 1e12 for number in numbers), "ingest.scale, offset or max_pixel_m", "a finite number")
+        require(all(isinstance(name, str) for name in self.bands or []), "ingest.bands", "a list of names")
+        require(self.area != "", "ingest.area", "the path of a file")
         timed = self.acquired is None or parse_time(self.acquired) is not None
         require(timed, "ingest.acquired", "a date and time such as 2024-07-04T11:57:00Z")
         if self.bbox is not None:

@@ -10,12 +10,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 from floodvit.errors import InputError
 
+K = TypeVar("K")
+
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2")
 #: Folders inside a product, whose metadata lies above them.
-INNER_FOLDER = re.compile(r"scene_[a-z]{2}|GRANULE|DATASTRIP|measurement|annotation", re.I)
+INNER_FOLDER = re.compile(r"scene_[a-z]{2}|GRANULE|DATASTRIP|IMG_DATA|R[126]0m|measurement|annotation", re.I)
 MAX_METADATA_BYTES = 16 * 2**20
 _MAX_FILES = 20_000
 _MAX_ARCHIVE_BYTES = 64 * 2**30
@@ -70,6 +73,26 @@ def folder_name(folder: str) -> str:
     return re.sub(r"(\.safe)?(\.zip)?$", "", folder.rpartition("/")[2], flags=re.I)
 
 
+def stamp(path: str) -> tuple[str | int, ...]:
+    """What tells a file from every other, and from its own earlier versions."""
+    if path.startswith("/vsicurl/"):
+        return (path,)
+    member = Path(path.removeprefix("/vsizip/"))
+    on_disk = next(filter(Path.is_file, (member, *member.parents)), member)
+    status = on_disk.stat()
+    return str(on_disk.resolve()), str(member.relative_to(on_disk)), status.st_size, status.st_mtime_ns
+
+
+def one_each(pairs: Iterable[tuple[K, File]]) -> dict[K, File]:
+    """The file of each band. Two for one band are two products mixed up."""
+    found: dict[K, File] = {}
+    for band, file in pairs:
+        if found.setdefault(band, file) != file:
+            cause = f"it and {found[band].name} are both the product's band {band}"
+            raise InputError(file.path.removeprefix("/vsizip/"), cause, "Keep each product in a folder of its own")
+    return found
+
+
 def local_file(path: Path) -> File:
     def read(limit: int) -> bytes:
         with _refusing(path), path.open("rb") as stream:
@@ -87,7 +110,13 @@ def list_beside(path: Path) -> list[File]:
 
 
 def list_folder(folder: Path) -> list[File]:
-    found = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names if name[0] != ".")
+    found = (
+        Path(parent, name)
+        for parent, _, names in os.walk(folder)
+        if not _is_our_output(names)
+        for name in names
+        if name[0] != "."
+    )
     paths = list(islice(found, _MAX_FILES + 1))
     _check_size(folder, len(paths), 0)
     return [local_file(path) for path in sorted(paths)]
@@ -112,6 +141,10 @@ def list_zip(path: Path) -> list[File]:
 def _read_member(path: Path, name: str, limit: int) -> bytes:
     with _refusing(path), zipfile.ZipFile(path) as zipped, zipped.open(name) as stream:
         return stream.read(limit)
+
+
+def _is_our_output(names: list[str]) -> bool:
+    return {"classes.tif", "probability.tif", "summary.json"} <= set(names)
 
 
 def _check_size(path: Path, count: int, size: int) -> None:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-from floodvit.ingest.bands import OPTICAL_BANDS, Units
+from floodvit.ingest.bands import OPTICAL_BANDS, S2_OFFSET, Units
 
 #: Sentinel-1's usual pair comes first, since the shipped model learned from it.
 _PAIRS = (("VV", "VH"), ("HH", "HV"), ("RH",), ("RV",))
@@ -33,6 +34,18 @@ def words(text: str) -> list[str]:
     return re.findall(r"[a-z0-9]+", text.lower())
 
 
+class Split(NamedTuple):
+    before: str
+    word: str
+    after: str
+
+
+def split_at(pattern: str, name: str) -> Split | None:
+    """A file's name around its last whole word that matches. The files of a product differ in that word alone."""
+    match = re.fullmatch(rf"(?:(.*)[^a-z0-9])?({pattern})([^a-z0-9].*)?", name, re.I)
+    return Split(match[1] or "", match[2], match[3] or "") if match else None
+
+
 def polarisation(text: str) -> str | None:
     """The polarisation in a band or file name, if it names just one."""
     found = {word.upper() for word in words(text)} & POLARISATIONS.keys()
@@ -54,8 +67,9 @@ def radar_units(text: str) -> Units | None:
 def radar_units_in_name(path: str) -> Units | None:
     """The units of a file named as HyP3, OPERA or Planetary Computer do, or with a word such as dB."""
     name = path.rpartition("/")[2]
-    # A user's conversion keeps the maker's name and adds its own word.
-    if said := radar_units(name):
+    # A user's conversion keeps the maker's name and adds its own word, so that comes first.
+    # "Power" and "amp" may well be part of a place's name, unless they come last.
+    if said := radar_units(re.sub(r"(?i)(power|amp|intensity)(?=[ _-][a-z]{3})", "", name)):
         return said
     if hyp3 := re.search(r"_RTC\d\d_\w_[gs]([pad])\w{4}_", name):
         return {"p": Units.POWER, "a": Units.AMPLITUDE, "d": Units.DB}[hyp3[1]]
@@ -85,19 +99,32 @@ def _by_word(label: str) -> str | None:
     return _WORDS.get(plain.replace(" ", ""))
 
 
+def only_positions(labels: Sequence[str], file_name: str) -> bool:
+    """Whether these are the names that programs write when they know only each band's position."""
+    counting = [label.upper() for label in labels] == [f"B{number}" for number in range(1, len(labels) + 1)]
+    truly_landsat = len(labels) >= 7 and labels[0] == "B1" and re.match(r"L[CO]0[89]_", file_name)
+    return (counting and not truly_landsat) or all(
+        re.fullmatch(r"-|(band|layer)[ _]?\d+", label, re.I) for label in labels
+    )
+
+
 def numbering(labels: Sequence[str], file_name: str) -> dict[int, str]:
     """The sensor's numbering, where the file name or the set of numbers leaves no doubt."""
-    if any(re.fullmatch(r"band[ _]?\d+", label.lower()) for label in labels):
-        return {}  # what programs write when they know only the position
-    numbers = {band_number(label) for label in labels}
-    tokens = {word for label in labels for word in words(label)}
+    numbers = {band_number(label) for label in labels if not re.fullmatch(r"band[ _]?\d+", label, re.I)}
     if re.match(r"L[CO]0[89]_", file_name, re.I):
         return LANDSAT_OLI
     if re.match(r"L[TE]0[457]_", file_name, re.I):
         return LANDSAT_TM
-    # Landsat 8 and PlanetScope have a band 8 too, but only together with bands 5 to 7 and never a 12.
-    if "b8a" in tokens or (8 in numbers and not numbers & {5, 6, 7}) or ({8, 12} <= numbers and 10 not in numbers):
-        return SENTINEL2
-    if re.match(r"S2[A-D]?_", file_name, re.I):
-        return SENTINEL2
-    return LANDSAT_OLI if any(label.upper() == "SR_B6" for label in labels) else {}
+    if any(label.upper().startswith("SR_B") for label in labels):
+        # Band 6 is thermal on the older satellites, and so has no surface reflectance.
+        return LANDSAT_OLI if "SR_B6" in map(str.upper, labels) else LANDSAT_TM if {1, 5, 7} <= numbers else {}
+    # Landsat and PlanetScope have a band 8 too, but it comes with 1 or 5 to 7, and they have no 12.
+    by_numbers = 8 in numbers and (12 in numbers or not numbers & {1, 5, 6, 7})
+    by_name = re.match(r"S2[A-D]?_|T\d\d[A-Z]{3}_", file_name) or any("b8a" in words(label) for label in labels)
+    return SENTINEL2 if by_numbers or by_name else {}
+
+
+def sentinel2_offset(name: str) -> float | None:
+    """The offset that a product's name implies by its processing baseline, as in _N0509_."""
+    baselines = re.findall(r"MSIL[12][AC]_\w*?_N(\d{4})", name)
+    return (S2_OFFSET if baselines[-1] >= "0400" else 0.0) if baselines else None

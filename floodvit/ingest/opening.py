@@ -47,6 +47,8 @@ def _assemble(name: str, source: str, product: Product, config: IngestConfig, pl
     settle_units(source, product, config)
     if others := [band.label for band in product.bands if band.label in ("HH", "HV", "RH", "RV")]:
         product.warnings.append(f"The shipped model learned from VV and VH; this scene has {' and '.join(others)}.")
+    if len(product.bands) == 1:
+        product.warnings.append("Only one polarisation was found. The model misses more water than with two.")
     return Scene(
         name,
         source,

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from floodvit.ingest.naming import words
+
 Test = Callable[[np.ndarray], np.ndarray]
 
 
@@ -14,11 +16,21 @@ class QualityMask:
     path: str
     index: int = 1
 
-    def hidden(self, codes: np.ndarray) -> np.ndarray:
-        return CODES[self.kind][0](codes)
+    def decode(self, stored: np.ndarray, nodata: float | None) -> tuple[np.ndarray, np.ndarray]:
+        """Which pixels are hidden, and which outside the image. ``stored`` is NaN at the file's ``nodata``."""
+        blank = np.isnan(stored)
+        codes = np.where(blank, nodata if nodata and 0 < nodata < 2**16 else 0, stored).astype(np.uint16)
+        hidden, outside = CODES[self.kind]
+        return hidden(codes) & ~blank, outside(codes)
 
-    def outside(self, codes: np.ndarray) -> np.ndarray:
-        return CODES[self.kind][1](codes)
+
+def masks_named(name: str, path: str, index: int = 1) -> list[QualityMask]:
+    """The optical masks in a band, asset or file called ``name``, if it is one."""
+    plain = f" {' '.join(words(name))} "
+    if " udm2 " in plain:
+        return [QualityMask("UDM2", path, band) for band in (3, 5, 6)]  # shadow, heavy haze, cloud
+    kinds = [kind for kind in ("SCL", "QA60", "QA_PIXEL", "UDM") if f" {' '.join(words(kind))} " in plain]
+    return [QualityMask(kind, path, index) for kind in kinds]
 
 
 def _one_of(*values: int) -> Test:

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from affine import Affine
@@ -19,17 +18,13 @@ from rasterio.windows import Window
 from floodvit.errors import InputError
 from floodvit.grid import Grid
 from floodvit.ingest.bands import SAR_BANDS, Band, Modality, Units, to_db, to_power
+from floodvit.ingest.files import stamp
+from floodvit.ingest.pixels import Pixels, average, zero_fill
 from floodvit.ingest.quality import QualityMask
 from floodvit.ingest.raster import open_raster, read_stored
-from floodvit.ingest.remote import display
 
 _STRIP_ROWS = 256
 _MAX_STRIP_ROWS = 1024
-
-
-class Pixels(NamedTuple):
-    values: np.ndarray  #: float32 (band, row, column) in dB or reflectance; NaN in every band where unseen
-    hidden: np.ndarray  #: bool (row, column): inside the image, but under cloud, shadow or layover
 
 
 @dataclass(frozen=True)
@@ -72,22 +67,9 @@ class Scene:
     @cached_property
     def identity(self) -> str:
         """The same for the same part of the same, unmodified files; otherwise different, whatever their names."""
-        facts: list[object] = [
-            self.acquired,
-            self.native.transform,
-            self.native_window,
-            self.outline and self.outline.wkb,
-        ]
-        for path in self.files:
-            # For a member of an archive, the archive is what lies on disk.
-            shown = Path(display(path))
-            on_disk = (
-                None if path.startswith("/vsicurl/") else next(filter(Path.is_file, (shown, *shown.parents)), None)
-            )
-            facts.append(
-                (on_disk.resolve(), shown.name, on_disk.stat().st_size, on_disk.stat().st_mtime_ns) if on_disk else path
-            )
-        return hashlib.sha256(ascii([str(fact) for fact in facts]).encode()).hexdigest()[:16]
+        part = tuple(self.native.transform), self.native_window.flatten(), self.outline and self.outline.wkb
+        facts = str(self.acquired), part, [(stamp(band.path), band.index) for band in self.bands]
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
     @cached_property
     def grid(self) -> Grid:
@@ -149,7 +131,7 @@ class Scene:
         if self.factors != (1, 1):
             if units is Units.DB:
                 values, units = to_power(values), Units.POWER
-            values, hidden = _average(Pixels(values, hidden), rows, columns)
+            values, hidden = average(Pixels(values, hidden), rows, columns)
         return Pixels(to_db(values) if units in (Units.POWER, Units.AMPLITUDE) else values, hidden)
 
     def _read_native(self, datasets: dict[str, DatasetReader], window: Window) -> Pixels:
@@ -161,8 +143,8 @@ class Scene:
 
         parts = [stored(path, [b.index for b in group]) for path, group in groupby(self.bands, lambda b: b.path)]
         values = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        # Zero in every band is fill, tagged or not. Left in, it would be the darkest water in the scene.
-        outside = (values == 0).all(axis=0)
+        zeros = values == 0
+        outside = np.zeros(values.shape[1:], bool)
         for band, plane in zip(self.bands, values, strict=True):
             band.calibrate(plane)
             outside |= np.isnan(plane)
@@ -171,38 +153,16 @@ class Scene:
                 raise InputError(
                     self.source, "the declared offset of 1000 is not in the pixels", "Give ingest.offset=0"
                 )
+        if zeros.any():
+            outside |= zero_fill(zeros, values, outside, self.modality)
         hidden = np.zeros_like(outside)
         for mask in self.masks:
-            codes = np.nan_to_num(stored(mask.path, [mask.index])[0], nan=datasets[mask.path].nodata or 0)
-            codes = codes.astype(np.uint16)
-            hidden |= mask.hidden(codes)
-            outside |= mask.outside(codes)
+            masked, beyond = mask.decode(stored(mask.path, [mask.index])[0], datasets[mask.path].nodata)
+            hidden |= masked
+            outside |= beyond
         if self.outline is not None:
             beyond = geometry_mask([self.outline], outside.shape, Affine.translation(window.col_off, window.row_off))
             outside |= beyond
             hidden &= ~beyond
         np.copyto(values, np.nan, where=outside | hidden)
         return Pixels(values, hidden)
-
-
-def _average(pixels: Pixels, rows: int, columns: int) -> Pixels:
-    """Mean of the seen pixels in each block. A block that is more hidden than seen is hidden."""
-
-    def total(planes: np.ndarray) -> np.ndarray:
-        # Strided adds, since numpy reduces over a short axis slowly.
-        down = planes[..., ::rows, :].astype(np.float32)
-        for start in range(1, rows):
-            part = planes[..., start::rows, :]
-            down[..., : part.shape[-2], :] += part
-        out = down[..., ::columns].copy()
-        for start in range(1, columns):
-            part = down[..., start::columns]
-            out[..., : part.shape[-1]] += part
-        return out
-
-    unseen = np.isnan(pixels.values[0])
-    np.copyto(pixels.values, 0, where=unseen)
-    seen = total(~unseen)
-    hidden = total(pixels.hidden) > seen
-    seen[hidden | (seen == 0)] = np.nan
-    return Pixels(total(pixels.values) / seen, hidden)

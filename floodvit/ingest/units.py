@@ -17,6 +17,8 @@ Samples = Sequence[np.ndarray]
 _PLAUSIBLE_DB = (-50.0, 4.0)
 #: Real ground is rarely brighter than this, but amplitude mistaken for power usually is.
 _SUSPECT_POWER_DB = {"copol": -6.2, "crosspol": -10.5}
+#: Amplitude mistaken for power is hardly ever darker than this.
+_DEEP_POWER_DB = {"copol": -16.0, "crosspol": -22.0}
 _PLAUSIBLE_REFLECTANCE = (0.005, 1.3)
 #: With Sentinel-2's offset in them, hardly any counts are below this.
 _LOW_COUNT = 850
@@ -35,6 +37,9 @@ def settle_units(source: str, product: Product, config: IngestConfig) -> None:
         raise InputError(
             source, f"{'radar' if radar else 'optical'} bands cannot be in {config.units}", "Correct --units or --bands"
         )
+    if "units" in stated and stated["units"] is not product.bands[0].units and product.bands[0].zero_is_fill:
+        cause = f"the product's own metadata calibrates it as {product.bands[0].units}"
+        raise InputError(source, cause, "Leave out --units")
     if stated:
         product.update_bands(f"Stated by the user: {', '.join(stated)}.", **stated)
     samples = sample_bands(product.bands)
@@ -73,20 +78,35 @@ def _infer_radar_units(source: str, product: Product, samples: Samples) -> None:
         return
     product.update_bands("Small positive values: read as linear power.", units=Units.POWER)
     _check_plausible(source, product.bands, samples)
-    medians = {band.name: _median(band, sample) for band, sample in zip(product.bands, samples, strict=True)}
-    # Amplitude also halves the usual 6 dB between the polarisations.
-    close = len(medians) == 2 and medians["copol"] - medians["crosspol"] < 4 and medians["crosspol"] > -16
-    if close or any(median > _SUSPECT_POWER_DB[name] for name, median in medians.items()):
-        raise InputError(
-            source, "the values could be power or amplitude", "Say which: --units power or --units amplitude"
-        )
+    if not _is_clearly_power({band.name: _physical(band, s) for band, s in zip(product.bands, samples, strict=True)}):
+        remedy = "Say which: --units power or --units amplitude"
+        raise InputError(source, "the values could be power or amplitude", remedy)
+
+
+def _is_clearly_power(db: dict[str, np.ndarray]) -> bool:
+    """Amplitude mistaken for power has every dB halved, which makes water look like dry land.
+
+    It also halves the speckle, the depth of the darkest pixels and the gap between the polarisations.
+    """
+    db = {name: values[~np.isnan(values)] for name, values in db.items()}
+    medians = {name: np.median(values) for name, values in db.items()}
+    if any(median > _SUSPECT_POWER_DB[name] for name, median in medians.items()):
+        return False
+    name, values = next(iter(db.items()))
+    speckled = len(values) > 100 and np.median(np.abs(values[5:] - values[:-5])) > 1.6
+    deep = np.percentile(values, 2) < _DEEP_POWER_DB[name]
+    apart = len(db) == 2 and medians["copol"] - medians["crosspol"] > 6.5 and medians["crosspol"] < -14.5
+    return bool(speckled or deep or apart)
 
 
 def _infer_offset(source: str, product: Product, samples: Samples) -> None:
     evidence = sample_bands([product.cirrus]) if product.cirrus else samples
-    if any(not sample.any() or np.percentile(sample[sample != 0], 0.1) < _LOW_COUNT for sample in evidence):
+    if any(not sample.any() or np.percentile(sample[sample != 0], 1) < _LOW_COUNT for sample in evidence):
         return
     if not product.cirrus:
+        if min(np.percentile(sample, 1) for sample in samples) > 6500:
+            remedy = "For Landsat Level 2 give ingest.scale=2.75e-5 ingest.offset=-0.2; otherwise state your own"
+            raise InputError(source, "every count is too high to be reflectance x 10000, which is implausible", remedy)
         _check_plausible(source, product.bands, samples)
         raise InputError(
             source,
@@ -128,10 +148,9 @@ def _check_plausible(source: str, bands: Sequence[Band], samples: Samples) -> No
         return
     for band, sample, median in zip(bands, samples, medians, strict=True):
         # Noise subtraction can leave most of a cross-polarised band at the floor.
-        too_dark = median <= _PLAUSIBLE_DB[0] and band is bands[0]
+        too_dark = median == -np.inf or (median <= _PLAUSIBLE_DB[0] and band is bands[0])
         linear = band.units is Units.DB and np.median(sample) * band.scale + band.offset > -1
-        negative = band.units is not Units.DB and np.median(sample) < -1
-        if too_dark or linear or negative or median > _PLAUSIBLE_DB[1]:
+        if too_dark or linear or median > _PLAUSIBLE_DB[1]:
             cause = f"a median of {np.median(sample):.4g} in {band.label} is not calibrated backscatter in {band.units}"
             raise InputError(source, cause, "Calibrate raw counts to sigma0 or gamma0 first, or correct --units")
     if len(bands) == 2 and medians[1] > medians[0] + 2 and medians[1] > -19:

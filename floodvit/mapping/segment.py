@@ -1,5 +1,6 @@
 """Classify a scene strip by strip. Prediction and evaluation both come through here."""
 
+import os
 import re
 from collections import deque
 from collections.abc import Generator, Iterator
@@ -36,6 +37,11 @@ class SegmentConfig:
 
     def __post_init__(self) -> None:
         require(self.method in ("network", "threshold"), "segment.method", "network or threshold")
+        require(
+            self.checkpoint is None or (self.method == "network" and self.checkpoint != ""),
+            "segment.checkpoint",
+            "a file, for the network",
+        )
         require(0 < self.threshold < 1, "segment.threshold", "a probability between 0 and 1")
         require(bool(re.fullmatch(runtime.DEVICES, self.device)), "segment.device", "auto, cpu, cuda or cuda:N")
         require(self.runtime in runtime.RUNTIMES, "segment.runtime", " or ".join(runtime.RUNTIMES))
@@ -54,7 +60,7 @@ def load_segmenter(modality: Modality, config: SegmentConfig) -> Segmenter:
     if config.method == "threshold":
         return ThresholdSegmenter()
     path = Path(config.checkpoint) if config.checkpoint else shipped(modality)
-    modified = path.stat().st_mtime_ns if path.exists() else None
+    modified = path.stat().st_mtime_ns if os.path.isfile(path) else None  # noqa: PTH113
     return _load_network(path.absolute(), modified, config.runtime, config.device, config.precision)
 
 

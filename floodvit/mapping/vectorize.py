@@ -28,7 +28,7 @@ class VectorizeConfig:
     min_area_ha: float
 
     def __post_init__(self) -> None:
-        require(self.min_area_ha >= 0, "vectorize.min_area_ha", "0 or more")
+        require(0 <= self.min_area_ha < 1e12, "vectorize.min_area_ha", "0 or more")
 
 
 def vectorize(flood_map: FloodMap, config: VectorizeConfig) -> Iterator[geopandas.GeoDataFrame]:

@@ -25,7 +25,8 @@ class Delivery:
     def __init__(self, output_dir: Path, name: str, scene_id: str) -> None:
         self._output_dir, self._scene_id = output_dir, scene_id
         # A STAC item's id, and so a scene's name, can be any text.
-        self._name = os.fsdecode(os.fsencode(re.sub(r"[/\\\x00-\x1f]", "_", name).lstrip("."))[:240]) or "scene"
+        plain = re.sub(r"[/\\\x00-\x1f\ud800-\udfff]", "_", name).lstrip(".")
+        self._name = plain.encode()[:240].decode(errors="ignore") or "scene"
 
     def __enter__(self) -> Self:
         try:

@@ -124,6 +124,12 @@ def sentinel2_files(folder, pattern, reflectance, offset, coarse_swir=False, scl
     return image
 
 
+def colour_files(folder, reflectance):
+    for name, plane in zip(OPTICAL, counts(reflectance), strict=True):
+        image = write(folder / f"{name}.tif", plane)
+    return image
+
+
 def safe(folder, reflectance, level="2A", offset=-0.1, declared=-1000, coarse_swir=False):
     folder /= f"S2C_MSIL{level}_20230913T125808_N0509_R073_T46RER_20230914T022157.SAFE"
     name = "R{1}m/T46RER_20230913T125808_{0}_{1}m.jp2" if level == "2A" else "T46RER_20230913T125808_{0}.jp2"

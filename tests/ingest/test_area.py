@@ -1,3 +1,5 @@
+import json
+
 import geopandas
 import numpy as np
 import pytest
@@ -51,3 +53,10 @@ def test_an_area_that_is_missing_empty_or_elsewhere_is_refused(tmp_path):
     geopandas.GeoSeries([shapely.Point(93, 26.2)], crs=4326).to_file(tmp_path / "b.geojson")
     with pytest.raises(InputError, match="no polygon"):
         opened(scene, area=tmp_path / "b.geojson")
+
+
+def test_a_crs_given_as_a_link_is_not_fetched(tmp_path, server):
+    crs = {"type": "link", "properties": {"href": f"{server.url}/crs", "type": "proj4"}}
+    (tmp_path / "a.geojson").write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": []}))
+    with pytest.raises(InputError, match="is a link"):
+        opened(write_radar(tmp_path / "a.tif"), area=tmp_path / "a.geojson")

@@ -50,7 +50,7 @@ FORMS = {
         ),
         timed=False,
     ),
-    "STAC radar": Form(p.stac_radar, archived=False),
+    "STAC radar": Form(p.stac_radar),
     "LISS-3": Form(p.isro_optical, OPTICAL[1:5]),
     "LISS-3 surface": Form(partial(p.isro_optical, corrected=True), OPTICAL[1:5]),
     "LISS-4": Form(partial(p.isro_optical, sensor="L4FX", numbers=(2, 3, 4), fine=2), OPTICAL[1:4]),
@@ -65,6 +65,17 @@ FORMS = {
     "Sentinel-2 before the offset": Form(partial(p.safe, level="1C", offset=0, declared=None), OPTICAL),
     "Sentinel-2 band files": Form(
         lambda folder, values: p.sentinel2_files(folder, "{0}.tif", values, 0, scl=True), OPTICAL, True, False
+    ),
+    "clipped band files": Form(
+        lambda folder, values: p.sentinel2_files(folder, "R{1}m/dl.{0}_{1}m_clip.tiff", values, 0, scl=True),
+        OPTICAL,
+        True,
+        False,
+    ),
+    "files named by colour": Form(
+        p.colour_files,
+        OPTICAL,
+        timed=False,
     ),
     "shuffled stack": Form(
         named_stack(("B12", "b8", "B11", "B02", "B4", "B3"), lambda v: counts(v[[5, 3, 4, 0, 2, 1]])),
@@ -130,8 +141,7 @@ def test_folder_archive_and_file_are_one_scene(form, values, tmp_path):
     file = form.write(folder, values)
     expected = opened(file)
     sources = [shutil.make_archive(folder, "zip", tmp_path, folder.name)] if form.archived else []
-    if file.suffix != ".json":
-        sources += [folder, *(path for path in folder.rglob("*") if path.is_file())]
+    sources += [folder] if file.suffix == ".json" else [folder, *folder.rglob("*")]
     for source in sources:
         scene = opened(source)
         assert (scene.name, scene.pass_facts) == (expected.name, expected.pass_facts)

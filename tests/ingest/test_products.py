@@ -106,6 +106,61 @@ class TestFinding:
         own = write(writer(tmp_path, optical()).parent / "my clip.tif", counts(optical()), OPTICAL)
         assert opened(own).files == [str(own)]
 
+    def test_two_images_of_one_band_are_never_chosen_between(self, tmp_path):
+        p.isro_radar(tmp_path / "a", radar())
+        shutil.copy(tmp_path / "a/BAND_META.txt", tmp_path)
+        tiles = [write(tmp_path / f"{tile}_HH.tif", np.uint16([[900]])) for tile in ("N26E093", "N27E093")]
+        with pytest.raises(InputError, match="both the product's band HH"):
+            opened(tiles[0])
+
+    @pytest.mark.parametrize(
+        ("writer", "values", "pattern"),
+        [
+            (p.hyp3, radar, "*.tif"),
+            (p.opera, radar, "*.tif"),
+            (p.landsat, optical, "*.TIF"),
+            (p.planet, optical, "*.tif"),
+        ],
+    )
+    def test_clipped_copies_beside_a_product_keep_their_own_bands_and_mask(self, tmp_path, writer, values, pattern):
+        image = writer(tmp_path, values())
+        for path in list(tmp_path.glob(pattern)):
+            shutil.copy(path, path.with_stem(f"{path.stem}_clip"))
+        whole, clipped = opened(image), opened(image.with_stem(f"{image.stem}_clip"))
+        assert clipped.masks
+        assert sorted(path.replace("_clip.", ".") for path in clipped.files) == whole.files
+        assert not set(clipped.files) & set(whole.files)
+
+    def test_the_users_own_mask_is_not_the_products(self, tmp_path):
+        p.isro_radar(tmp_path, radar())
+        write(tmp_path / "water_mask.tif", square().astype("uint8"))
+        assert not opened(tmp_path).masks
+
+    @pytest.mark.parametrize("option", [{"units": "power"}, {"bands": ["VV", "VH"]}])
+    def test_options_that_contradict_a_product_are_refused(self, tmp_path, option):
+        p.isro_radar(tmp_path, radar())
+        with pytest.raises(InputError, match="Leave"):
+            opened(tmp_path, **option)
+
+    def test_an_item_gives_its_finest_assets_and_its_mask(self, tmp_path):
+        for metres, coarse in ((60, 4), (10, 1)):
+            for label, plane in zip(("B03", "B04", "B08"), counts(optical())[1:4], strict=True):
+                write(
+                    tmp_path / f"{label}_{metres}m.tif", plane[::coarse, ::coarse], transform=UTM @ Affine.scale(coarse)
+                )
+        write(tmp_path / "SCL_20m.tif", p.mask(optical(), 4, 9, step=2), transform=p.COARSE)
+        assets = {
+            path.stem: {"href": "s3://bucket/a.tif", "alternate": {"local": {"href": path.name}}}
+            for path in sorted(tmp_path.iterdir(), reverse=True)
+        }
+        scene = opened(p.stac_item(tmp_path, assets, platform="sentinel-2a"))
+        assert [path.rpartition("/")[2] for path in scene.files] == [
+            "B03_10m.tif",
+            "B04_10m.tif",
+            "B08_10m.tif",
+            "SCL_20m.tif",
+        ]
+
     def test_band_files_of_different_ground_are_refused(self, tmp_path):
         write(tmp_path / "a_VV.tif", radar()[0])
         with pytest.raises(InputError, match="same ground"):

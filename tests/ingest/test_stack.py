@@ -1,10 +1,12 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 import rasterio
 from affine import Affine
 
 from floodvit import InputError
-from tests.scenes import OPTICAL, UTM, counts, opened, optical, power, radar, square, write, write_radar
+from tests.scenes import HAND_LABELLED, OPTICAL, UTM, counts, opened, optical, power, radar, square, write, write_radar
 
 VV_VH = ("VV", "VH")
 L1C = ("B1", "B2", "B3", "B4", "B5", "B6", "B7", "B8", "B8A", "B9", "B10", "B11", "B12")
@@ -39,6 +41,10 @@ def test_bands_are_found_by_name(tmp_path, names, found):
         (counts(optical()), None, {}, "ambiguous.*--bands"),
         (counts(optical())[:4], ("Band 1", "Band 2", "Band 3", "Band 4"), {}, "ambiguous"),
         (counts(optical())[:4], ("B2", "B3", "B4", "B5"), {}, "do not say which"),
+        (counts(optical())[[*range(6)] * 2], [f"b{n}" for n in range(1, 13)], {}, "ambiguous"),
+        (counts(optical())[:5], ("B1", "B2", "B3", "B4", "B8"), {}, "do not say which"),
+        (counts(optical(), 2.75e-5, -0.2), OPTICAL, {}, "Landsat|implausible"),
+        (power(radar(~square(side=0))) ** 0.5 * [[[1.25]], [[1]]], VV_VH, {}, "power or amplitude"),
         (counts(optical())[0], None, {}, "panchromatic"),
         (radar()[[0, 0]], None, {}, "ambiguous"),
         (radar()[[0, 0]], ("VV", "VV"), {}, "not of one pass"),
@@ -73,6 +79,9 @@ def test_what_cannot_be_read_with_certainty_is_refused(tmp_path, values, names, 
         ((radar() * 100).astype("int16"), VV_VH, {"scale": 0.01}, radar()),
         (counts(optical(), offset=-0.1), OPTICAL, {"offset": -0.1}, optical()),
         (counts(thirteen_bands()), None, {}, optical()),
+        (counts(thirteen_bands()), [f"b{n}" for n in range(1, 14)], {}, optical()),
+        (counts(optical(), 2.75e-5, -0.2), [f"SR_B{n}" for n in (1, 2, 3, 4, 5, 7)], {}, optical()),
+        (power(radar(square(side=0))), VV_VH, {}, radar(square(side=0))),
         (counts(thirteen_bands(), offset=-0.1), L1C, {}, optical()),
         (counts(optical(), 2.75e-5, -0.2), [f"SR_B{n}" for n in range(2, 8)], {}, optical()),
     ],
@@ -99,6 +108,48 @@ def test_a_zero_in_one_polarisation_is_dark_water_not_fill(tmp_path):
     values = power(radar())
     values[1, square()] = 0
     assert opened(write(tmp_path / "a.tif", values, VV_VH)).read().values[:, 100, 100] == pytest.approx([-22, -50])
+
+
+@pytest.mark.parametrize(
+    ("values", "names", "fill"),
+    [
+        (power(radar()), VV_VH, 0),
+        (power(radar()), VV_VH, -99),
+        (radar(), VV_VH, 9999),
+        (radar(), VV_VH, 3.4e38),
+        (counts(optical()), OPTICAL, 0),
+        (counts(optical()), OPTICAL, 65535),
+    ],
+)
+def test_untagged_fill_in_one_bands_margin_is_outside(tmp_path, values, names, fill):
+    margin = ~square(top=20, left=10, side=220)
+    values[-1, margin] = fill
+    np.testing.assert_array_equal(np.isnan(opened(write(tmp_path / "a.tif", values, names)).read().values[0]), margin)
+
+
+@pytest.mark.parametrize("nodata", [-9999, 65535, np.nan])
+def test_a_mask_bands_nodata_is_not_read_as_cloud(tmp_path, nodata):
+    values = np.vstack([optical(), np.where(square(), 1024, nodata)[None].astype("float32")])
+    scene = opened(write(tmp_path / "a.tif", values, (*OPTICAL, "QA60"), nodata=nodata))
+    np.testing.assert_array_equal(scene.read().hidden, square())
+
+
+def test_the_baseline_in_a_stacks_name_gives_its_offset(tmp_path):
+    path = write(tmp_path / "S2A_MSIL2A_20230913T125808_N0509_R073.tif", counts(optical(), offset=-0.1), OPTICAL)
+    np.testing.assert_allclose(opened(path).read().values, optical(), atol=1e-6)
+
+
+def test_real_amplitude_never_passes_for_power(real, tmp_path):
+    chips = sorted((real / HAND_LABELLED).glob("S1Hand/*"))[::3]
+    read_as_power = 0
+    for chip in chips:
+        values = power(opened(chip).read().values[:, :256, :256])
+        if np.isfinite(values).any():
+            with pytest.raises(InputError, match="--units"):
+                opened(write(tmp_path / "a.tif", values**0.5, VV_VH))
+        with suppress(InputError):
+            read_as_power += opened(write(tmp_path / "b.tif", values, VV_VH)).bands[0].units == "power"
+    assert read_as_power > 0.9 * len(chips)
 
 
 def test_units_are_found_in_a_scene_that_is_nearly_all_fill(tmp_path):

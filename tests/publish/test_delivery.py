@@ -1,10 +1,11 @@
 import os
 
+import numpy as np
 import pytest
 
 from floodvit import InputError
 from floodvit.publish.delivery import Delivery
-from tests.scenes import square, thresholded, write_radar
+from tests.scenes import radar, square, thresholded, write, write_radar
 
 
 def snapshot(folder):
@@ -20,6 +21,12 @@ def test_scenes_of_one_name_never_overwrite_each_other(tmp_path):
     assert [r.folder.name for r in (first, second, overwritten)] == ["scene", "scene-2", "scene-3"]
     assert snapshot(first.folder) == before
     assert thresholded(tmp_path / "july/scene.tif", out).folder == second.folder
+
+
+def test_two_passes_in_one_stack_are_two_scenes(tmp_path):
+    stack = write(tmp_path / "a.tif", np.vstack([radar(), radar(square(side=9))]))
+    results = [thresholded(stack, tmp_path, f"ingest.bands=[{bands}]") for bands in ("VV,VH,-,-", "-,-,VV,VH")]
+    assert [result.folder.name for result in results] == ["a", "a-2"]
 
 
 def test_mapping_again_replaces_our_files_and_keeps_the_users(tmp_path):
@@ -61,7 +68,7 @@ def test_an_unusable_output_folder_is_refused(tmp_path):
         thresholded(scene, scene / "out")
 
 
-@pytest.mark.parametrize("name", ["../up", "/root", "..", "a\0b", "ब" * 200])
+@pytest.mark.parametrize("name", ["../up", "/root", "..", "a\0b", "a\ud800", "ब" * 200])
 def test_any_name_stays_inside_the_output_folder(tmp_path, name):
     with Delivery(tmp_path, name, "id") as delivery:
         (delivery.files / "a").touch()

@@ -15,7 +15,7 @@ from floodvit.ingest.product import Candidate, Product
 from floodvit.ingest.readers import isro, landsat, planet, sentinel1, sentinel2, stac, stack
 
 #: In order of precedence, where two claim one file.
-_FAMILIES = (isro, sentinel2, landsat, planet, sentinel1)
+_FAMILIES = (isro, landsat, sentinel2, planet, sentinel1)
 _OTHER_ARCHIVES = (".tar", ".gz", ".tgz", ".7z", ".rar")
 
 
@@ -26,18 +26,23 @@ def read_product(source: str, config: IngestConfig) -> tuple[str, Product]:
     path = Path(os.path.abspath(source))  # noqa: PTH100 - resolving a link would change its name
     if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long
         raise InputError(source, "no such file or folder", "Check the path")
-    if path.is_dir() or path.suffix.lower() == ".zip":
-        return _read_container(source, list_folder(path) if path.is_dir() else list_zip(path), config)
     if path.suffix.lower() in _OTHER_ARCHIVES:
         raise InputError(source, "only zip archives are read in place", "Unpack it, and give the folder")
+    # From inside a product, climb to its top, where the metadata is.
+    inner = [part for part in (path, *path.parents[:4]) if INNER_FOLDER.fullmatch(part.name)]
+    if path.is_dir():
+        files = list_folder(path)
+        return _read_container(source, files, list_beside(inner[-1]) if inner else files, config)
+    if path.suffix.lower() == ".zip":
+        files = list_zip(path)
+        return _read_container(source, files, files, config)
 
     file = local_file(path)
     # Naming a raster's bands takes it out of its product.
     if not (config.bands and file.is_raster):
-        top = next((folder for folder in path.parents[:4] if INNER_FOLDER.fullmatch(folder.name)), path)
-        for candidate in _candidates(list_beside(top)):
+        for candidate in _candidates(list_beside(inner[-1] if inner else path)):
             if file in candidate.files:
-                return candidate.name, candidate.read()
+                return _read_candidate(source, candidate, config)
     if path.suffix.lower() in (".json", ".geojson"):
         return stac.read(file.path, file.read_bytes(), config)
     return file.stem, stack.read(file.path, config, placed=True)
@@ -52,16 +57,33 @@ def _candidates(files: list[File]) -> list[Candidate]:
     return found
 
 
-def _read_container(source: str, files: list[File], config: IngestConfig) -> tuple[str, Product]:
-    found = _candidates(files)
+def _read_candidate(source: str, candidate: Candidate, config: IngestConfig) -> tuple[str, Product]:
+    if config.bands:
+        raise InputError(
+            source, "--bands names the bands of one raster, not of a product", "Leave it out, or give a raster"
+        )
+    return candidate.name, candidate.read()
+
+
+def _read_container(source: str, files: list[File], around: list[File], config: IngestConfig) -> tuple[str, Product]:
+    """The one product that has any of ``files``, and perhaps more of its own ``around`` them."""
+    given = set(files)
+    found = [candidate for candidate in _candidates(around) if given.intersection(candidate.files)]
     rasters = [file for file in files if file.is_raster]
+    unclaimed = given.difference(*(candidate.files for candidate in found))
+    if len(found) <= 1 and len(items := stac.local_items(unclaimed, rasters)) == 1:
+        return stac.read(items[0].path, items[0].read_bytes(), config)
     if len(rasters) == 1 and (config.bands or not found):
         return rasters[0].stem, stack.read(rasters[0].path, config, placed=True)
     if len(found) == 1:
-        return found[0].name, found[0].read()
+        return _read_candidate(source, found[0], config)
     if names := [candidate.name for candidate in found] or [file.name for file in rasters]:
         cause = f"it holds {len(names)} {'products' if found else 'rasters'}, such as {names[0]} and {names[1]}"
-        raise InputError(source, cause, "Give one, or any one file of it")
+        raise InputError(
+            source,
+            cause,
+            "Give one, or any one file of it" if found else "Give one, or stack the bands of one pass in a GeoTIFF",
+        )
     raise InputError(
         source, "it holds no image that floodvit knows", "Give a GeoTIFF, or a whole product's own folder or zip"
     )

@@ -1,5 +1,6 @@
 """ISRO's products, which are a folder with BAND_META.txt whatever the sensor."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -10,16 +11,17 @@ from floodvit.ingest.product import Candidate, Product
 from floodvit.ingest.readers import isro_optical, isro_radar
 from floodvit.ingest.times import parse_day_month_year
 
-_RASTERS = rf"{isro_optical.IMAGE}|{isro_radar.IMAGE}|.*_(mask|lia|area|P)\.tiff?"
+_OWN_IMAGE = r"(BAND[1-5]|imagery_\w\w)\.tiff?"
 
 
 def find(files: list[File]) -> Iterator[Candidate]:
     for metadata in named(files, r"(.*_)?BAND_META\.txt|.*_P_MET\.txt"):
-        near = [f for f in files if metadata.folder in (f.folder, f.folder.rpartition("/scene_")[0])]
+        near = [file for file in files if re.sub(r"(?i)/scene_\w\w$", "", file.folder) == metadata.folder]
         # Where several products share a folder, each file starts with its product's number.
         prefix = metadata.name[: -len("BAND_META.txt")] if len(named(near, r".*BAND_META\.txt")) > 1 else ""
         near = [file for file in near if file.name.startswith(prefix)]
-        members = named(near, _RASTERS) + named(near, r".*\.(txt|xml|jpg|meta|h5|001)")
+        images = named(near, _OWN_IMAGE) or named(near, isro_optical.IMAGE) or named(near, isro_radar.IMAGE)
+        members = images + named(near, r".*_(mask|lia|area|P)\.tiff?|.*\.(txt|xml|jpg|meta|h5|001)")
         yield Candidate(prefix.rstrip("_") or folder_name(metadata.folder), members, partial(_read, metadata, members))
 
 

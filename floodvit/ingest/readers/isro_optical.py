@@ -4,7 +4,7 @@ import math
 
 from floodvit.errors import InputError
 from floodvit.ingest.bands import Band
-from floodvit.ingest.files import File, named
+from floodvit.ingest.files import File, named, one_each
 from floodvit.ingest.metadata import Fields
 from floodvit.ingest.product import Product
 from floodvit.ingest.times import parse_day_month_year
@@ -32,7 +32,7 @@ def read(fields: Fields, files: list[File]) -> Product:
             fields.source, cause, "Stack its bands as reflectance in one GeoTIFF, and name them with --bands"
         )
     sensor, irradiance = _SENSORS[code[:2]]
-    images = {int(file.stem[-1]): file for file in named(files, IMAGE) if int(file.stem[-1]) in irradiance}
+    images = one_each((int(file.stem[-1]), file) for file in named(files, IMAGE) if int(file.stem[-1]) in irradiance)
     if not images:
         raise InputError(
             fields.source, "the product has no BAND*.tif", "Unpack it whole; order GeoTIFF rather than HDF5"

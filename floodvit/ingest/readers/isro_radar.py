@@ -2,13 +2,16 @@
 
 import math
 
+import numpy as np
+
 from floodvit.errors import InputError
 from floodvit.ingest import naming
 from floodvit.ingest.bands import Band, Units
-from floodvit.ingest.files import File, named
+from floodvit.ingest.files import File, named, one_each
 from floodvit.ingest.metadata import Fields
 from floodvit.ingest.product import Product
 from floodvit.ingest.quality import QualityMask
+from floodvit.ingest.sampling import sample_stored
 
 IMAGE = r".*_(HH|HV|VH|VV|RH|RV)\.tiff?"
 
@@ -23,7 +26,7 @@ def read(fields: Fields, files: list[File]) -> Product:
         raise InputError(
             fields.source, "RISAT-2 is X band, and the model knows C band only", "Use EOS-04 or Sentinel-1"
         )
-    images = {file.stem[-2:].upper(): file for file in named(files, IMAGE)}
+    images = one_each((file.stem[-2:].upper(), file) for file in named(files, IMAGE))
     listed = {fields.text(f"TxRxPol{n}").upper() for n in range(1, 5)} & naming.POLARISATIONS.keys()
     wanted = naming.best_polarisations(images)
     if not wanted:
@@ -31,16 +34,23 @@ def read(fields: Fields, files: list[File]) -> Product:
             fields.source, "the product has no scene_*/imagery_*.tif", "Unpack it whole; order GeoTIFF rather than CEOS"
         )
 
-    flattened = "L2B" in level or "ARD" in level
+    flattened = bool({"l2b", "ard"} & set(naming.words(level)))
     product = Product(satellite, [_band(fields, label, images[label], flattened) for label in wanted])
     constant = "the Beta0 constant, and from gamma0 at the central angle" if flattened else "the sigma0 constant"
     product.notes.append(f"BAND_META.txt says {satellite} {level}: sigma0 by {constant}.")
-    product.masks = [QualityMask("EOS-04 mask", file.path) for file in named(files, r".*_mask\.tiff?")[:1]]
+    product.masks = [
+        QualityMask("EOS-04 mask", file.path) for file in named(files, r".*_mask\.tiff?") if _has_isro_codes(file)
+    ]
     if absent := [label for label in naming.best_polarisations(listed) if label not in wanted]:
         product.warnings.append(f"The product lists {' and '.join(absent)}, but its image is missing.")
     if flattened and fields.number("RTC_Apply_Flag") != 1:
         product.warnings.append("Terrain flattening was not applied to this product, so slopes may pass for water.")
     return product
+
+
+def _has_isro_codes(mask: File) -> bool:
+    """Users keep masks of their own in the folder too."""
+    return bool(np.isin(sample_stored(mask.path, [1]), (16, 64, 128)).any())
 
 
 def _band(fields: Fields, label: str, image: File, flattened: bool) -> Band:

@@ -14,24 +14,23 @@ from floodvit.ingest.product import Candidate, Product
 from floodvit.ingest.quality import QualityMask
 from floodvit.ingest.times import parse_time
 
-_MEMBER = re.compile(
-    r"(L[COTE]0[4-9]_L[12]\w\w_\d{6}_\d{8}_\d{8}_02_\w\w)_((S[RT]_\w+|QA_\w+|B\d+\w*|[SV][AZ]A)\.tiff?|.*\.(txt|xml|json|jpeg))",
-    re.I,
-)
+_PRODUCT = r"(L[COTE]0[4-9]_L[12]\w\w_\d{6}_\d{8}_\d{8}_02_\w\w)_"
+_RASTER = re.compile(_PRODUCT + r"(SR_B\d|B\d+|S[RT]_[A-Z0-9]+|QA_[A-Z]+|[SV][AZ]A)([^a-z0-9].*)?\.tiff?", re.I)
 
 
 def find(files: list[File]) -> Iterator[Candidate]:
-    groups: dict[tuple[str, str], list[File]] = {}
+    groups: dict[tuple[str, str, str], dict[str, File]] = {}
     for file in files:
-        if match := _MEMBER.fullmatch(file.name):
-            groups.setdefault((file.folder, match[1]), []).append(file)
-    for (_, name), members in groups.items():
-        if any(file.is_raster for file in members):
-            yield Candidate(name, members, partial(_read, name, members))
+        if match := _RASTER.fullmatch(file.name):
+            groups.setdefault((file.folder, match[1], match[3] or ""), {})[match[2].upper()] = file
+    for (folder, name, suffix), images in groups.items():
+        if len(images) > 1 or not suffix:
+            sidecars = named((file for file in files if file.folder == folder), rf"{name}_.*\.(txt|xml|json|jpeg)")
+            yield Candidate(name + suffix, [*images.values(), *sidecars], partial(_read, name, images, sidecars))
 
 
-def _read(name: str, files: list[File]) -> Product:
-    fields = _metadata(files)
+def _read(name: str, images: dict[str, File], sidecars: list[File]) -> Product:
+    fields = _metadata(sidecars)
     level2 = name[6] == "2"
     if not level2 and not fields:
         raise InputError(
@@ -39,11 +38,11 @@ def _read(name: str, files: list[File]) -> Product:
         )
     product = Product(f"Landsat {name[3]}", [], notes=[f"Landsat Collection 2 Level {name[6]}, by its name."])
     for number, band in naming.numbering([], name).items():
-        for file in named(files, rf"{name}_{'SR_' * level2}B{number}\.tiff?"):
+        if file := images.get(f"{'SR_' * level2}B{number}"):
             # Level 2's scaling is fixed for the collection. Its MTL repeats the keys with Level 1's values.
             scale, offset = _level1_scaling(fields, number) if fields and not level2 else LANDSAT_SR
             product.bands.append(Band(band, f"B{number}", file.path, scale=scale, offset=offset, zero_is_fill=True))
-    product.masks = [QualityMask("QA_PIXEL", file.path) for file in named(files, r".*_QA_PIXEL\.tiff?")]
+    product.masks = [QualityMask("QA_PIXEL", images["QA_PIXEL"].path)] if "QA_PIXEL" in images else []
     if fields:
         product.acquired = parse_time(f"{fields.text('DATE_ACQUIRED')}T{fields.text('SCENE_CENTER_TIME')}")
     return product

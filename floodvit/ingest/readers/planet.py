@@ -8,8 +8,9 @@ from floodvit.errors import InputError
 from floodvit.ingest.bands import Band
 from floodvit.ingest.files import File, named
 from floodvit.ingest.metadata import Fields
+from floodvit.ingest.naming import words
 from floodvit.ingest.product import Candidate, Product
-from floodvit.ingest.quality import QualityMask
+from floodvit.ingest.quality import masks_named
 from floodvit.ingest.raster import open_raster
 from floodvit.ingest.remote import display
 from floodvit.ingest.times import parse_time
@@ -20,14 +21,11 @@ _ORDER = {4: (1, 2, 3, 4), 8: (2, 4, 6, 8)}
 
 
 def find(files: list[File]) -> Iterator[Candidate]:
-    groups: dict[tuple[str, str], list[File]] = {}
-    for file in files:
-        if match := _IMAGE.fullmatch(file.name):
-            groups.setdefault((file.folder, match[1]), []).append(file)
-    for (folder, name), images in groups.items():
-        image = max(images, key=lambda file: "_SR" in file.name.upper())
-        sidecars = named((f for f in files if f.folder == folder), rf"{name}(_.*udm.*\.tiff?|(_.*)?\.(xml|json))")
-        yield Candidate(name, images + sidecars, partial(_read, image, sidecars))
+    for image in files:
+        if match := _IMAGE.fullmatch(image.name):
+            beside = (file for file in files if file.folder == image.folder)
+            sidecars = named(beside, rf"{match[1]}(_.*udm.*\.tiff?|(_.*)?\.(xml|json))")
+            yield Candidate(match[1], [image, *sidecars], partial(_read, image, sidecars))
 
 
 def _read(image: File, sidecars: list[File]) -> Product:
@@ -35,8 +33,8 @@ def _read(image: File, sidecars: list[File]) -> Product:
         count = dataset.count
     if count not in _ORDER:
         raise InputError(display(image.path), f"PlanetScope has 4 or 8 bands, not {count}", "Name them with --bands")
-    if "_SR" in image.name.upper():
-        scales, note = [1e-4] * 4, "PlanetScope surface reflectance, by its name."
+    if {"sr", "toar"} & set(words(image.name)):
+        scales, note = [1e-4] * 4, "PlanetScope reflectance x 10000, by its name."
     elif metadata := named(sidecars, r".*metadata.*\.xml"):
         fields = Fields.from_xml(metadata[0].path, metadata[0].read_bytes())
         scales = [fields.within("reflectanceCoefficient", 1e-7, 1e-2, index - 1) for index in _ORDER[count]]
@@ -49,11 +47,12 @@ def _read(image: File, sidecars: list[File]) -> Product:
         Band(name, f"band {index}", image.path, index, scale=scale)
         for name, index, scale in zip(("blue", "green", "red", "nir"), _ORDER[count], scales, strict=True)
     ]
-    # UDM2 has a band each for shadow, heavy haze and cloud.
-    masks = [
-        QualityMask("UDM2", file.path, index) for file in named(sidecars, r".*udm2.*\.tiff?")[:1] for index in (3, 5, 6)
-    ]
-    masks = masks or [QualityMask("UDM", file.path) for file in named(sidecars, r".*udm.*\.tiff?")[:1]]
+    # UDM2 if there is one; clipped as the image is, if there is a choice.
+    udms = sorted(
+        named(sidecars, r".*\.tiff?"),
+        key=lambda f: (("clip" in f.name) != ("clip" in image.name), "udm2" not in f.name),
+    )
+    masks = masks_named(udms[0].name, udms[0].path) if udms else []
     return Product(
         "PlanetScope", bands, masks=masks, acquired=parse_time(image.name[:15].replace("_", "T")), notes=[note]
     )

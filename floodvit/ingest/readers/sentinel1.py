@@ -6,7 +6,7 @@ from functools import partial
 
 from floodvit.errors import InputError
 from floodvit.ingest import naming
-from floodvit.ingest.files import File, folder_name, named
+from floodvit.ingest.files import File, folder_name, named, one_each
 from floodvit.ingest.product import Candidate, Product
 from floodvit.ingest.quality import QualityMask
 from floodvit.ingest.raster import GEOCODE_RADAR
@@ -14,59 +14,57 @@ from floodvit.ingest.readers import stack
 from floodvit.ingest.remote import display
 from floodvit.ingest.times import time_in_name
 
-_POLARISATION = re.compile(r"(?:^|[^a-z0-9])(VV|VH|HH|HV)(?![a-z0-9])", re.I)
-_SIDECARS = r"_(mask|ls_map|inc_map|dem|area|rgb)\.tiff?|[._].*\.(xml|txt|png|kmz|h5|log)|\.(xml|txt|png|kmz|h5|log)"
+_SIDE_LAYERS = "mask|ls_map|inc_map|dem|area|rgb"
+_MADE_BY_A_SERVICE = r"OPERA|S1\w+_RTC\d\d_"
 
 
 def find(files: list[File]) -> Iterator[Candidate]:
-    groups: dict[tuple[str, str], dict[str, File]] = {}
+    groups: dict[tuple[str, str], list[tuple[str, File]]] = {}
     for file in files:
-        if file.is_raster and len(found := _POLARISATION.findall(file.stem)) == 1:
-            # In a SAFE folder the polarisations' names also end in different numbers.
-            key = "" if file.folder.endswith("/measurement") else _POLARISATION.sub("", file.stem).strip("_-. ")
-            groups.setdefault((file.folder, key), {})[found[0].upper()] = file
-    sidecars = named(files, f".*({_SIDECARS})")
-    for (folder, key), images in groups.items():
-        name = key or folder_name(folder.removesuffix("/measurement"))
-        members = [
-            f
-            for f in sidecars
-            if f.folder == folder and f.name.startswith(name) and re.fullmatch(_SIDECARS, f.name[len(name) :], re.I)
-        ]
-        if not key:
-            members = [file for file in files if file.under(folder.removesuffix("/measurement")) and not file.is_raster]
-        if len(images) == 1 and key and not re.match(r"OPERA|S1\w+_RTC\d\d_", name):
-            name = next(iter(images.values())).stem
-        yield Candidate(name, [*images.values(), *members], partial(_read, name, images, members))
-    for manifest in named(files, r"manifest\.safe"):
-        if folder_name(manifest.folder).startswith("S1") and not any(
-            folder.startswith(manifest.folder) for folder, _ in groups
-        ):
+        word = naming.polarisation(file.stem) or _SIDE_LAYERS
+        if file.is_raster and (match := naming.split_at(word, file.stem)):
+            # ESA's own names also end in a different number for each polarisation.
+            key = re.sub(r"^(s1[a-d]-.*)-00\d$", r"\1", match.before + match.after)
+            groups.setdefault((file.folder, key.strip("_-. ")), []).append((match.word.upper(), file))
+    documents = named(files, r".*\.(xml|txt|png|kmz|h5|log|safe)|productInfo\.json")
+    for (folder, key), layers in groups.items():
+        if not (images := [file for label, file in layers if label in naming.POLARISATIONS]):
+            continue
+        if folder.endswith("/measurement") and re.match(r"(s1[a-d]-)?(iw|ew|s\d)\b", key):
+            top = folder.removesuffix("/measurement")
+            name, own = folder_name(top), [file for file in documents if file.under(top)]
+        else:
+            name = key if len(images) > 1 or re.match(_MADE_BY_A_SERVICE, key) else images[0].stem
+            own = [file for file in documents if name and file.folder == folder and file.name.startswith(name)]
+        name = name or folder_name(folder)
+        yield Candidate(name, [file for _, file in layers] + own, partial(_read, name, layers))
+    for manifest in named(documents, r"manifest\.safe"):
+        if folder_name(manifest.folder).startswith("S1") and (f"{manifest.folder}/measurement") not in {
+            folder for folder, _ in groups
+        }:
             yield Candidate(
                 folder_name(manifest.folder), [f for f in files if f.under(manifest.folder)], partial(_refuse, manifest)
             )
 
 
-def _read(name: str, images: dict[str, File], sidecars: list[File]) -> Product:
-    parts = [stack.read(images[label].path, placed=True) for label in naming.best_polarisations(images)]
-    product = parts[0]
-    if len(parts) == 2 and any(len(part.bands) > 1 for part in parts):
-        cause = "it and its partner are named for one polarisation each, but hold more"
-        raise InputError(display(product.bands[0].path), cause, "Rename them, or read one alone with --bands")
-    if len(parts) == 2:
-        if parts[0].bands[0].units != parts[1].bands[0].units:
-            raise InputError(
-                display(parts[1].bands[0].path),
-                "its units are not those of the other polarisation",
-                "Export both alike",
-            )
-        product.bands += parts[1].bands
+def _read(name: str, layers: list[tuple[str, File]]) -> Product:
+    files = one_each(layers)
+    product, *partner = [stack.read(files[label].path, placed=True) for label in naming.best_polarisations(files)]
+    for other in partner:
+        source = display(other.bands[0].path)
+        if len(product.bands) + len(other.bands) > 2:
+            cause = "it and its partner are named for one polarisation each, but hold more"
+            raise InputError(source, cause, "Rename them, or read one alone with --bands")
+        if product.bands[0].units != other.bands[0].units:
+            raise InputError(source, "its units are not those of the other polarisation", "Export both alike")
+        product.bands += other.bands
     product.acquired = product.acquired or time_in_name(name)
     if re.match(r"S1[A-D]_|OPERA", name):
         product.sensor = "Sentinel-1"
-    if name.upper().startswith("OPERA"):
-        product.masks = [QualityMask("OPERA mask", file.path) for file in named(sidecars, r".*_mask\.tiff?")]
-    product.masks += [QualityMask("HyP3 ls_map", file.path) for file in named(sidecars, r".*_ls_map\.tiff?")]
+    if "MASK" in files and name.startswith("OPERA"):
+        product.masks.append(QualityMask("OPERA mask", files["MASK"].path))
+    if "LS_MAP" in files:
+        product.masks.append(QualityMask("HyP3 ls_map", files["LS_MAP"].path))
     return product
 
 

@@ -1,21 +1,22 @@
 """A STAC item, local or remote, whose assets are read where they lie."""
 
+import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
 from floodvit.errors import InputError
 from floodvit.ingest import naming
-from floodvit.ingest.bands import LANDSAT_SR, S2_OFFSET, SAR_BANDS, Band, Units
+from floodvit.ingest.bands import S2_OFFSET, SAR_BANDS, Band, Units
 from floodvit.ingest.config import IngestConfig
-from floodvit.ingest.files import RASTER_SUFFIXES
+from floodvit.ingest.files import RASTER_SUFFIXES, File, named
 from floodvit.ingest.metadata import parse_json
 from floodvit.ingest.product import Product
-from floodvit.ingest.quality import QualityMask
+from floodvit.ingest.quality import QualityMask, masks_named
 from floodvit.ingest.raster import open_raster
 from floodvit.ingest.readers import stack
 from floodvit.ingest.remote import display, is_url
@@ -27,6 +28,7 @@ _NOT_DATA = {"thumbnail", "overview", "visual"}
 class _Layer(NamedTuple):
     """One band of one asset."""
 
+    key: str
     label: str
     href: str
     number: int
@@ -37,6 +39,8 @@ class Item:
     def __init__(self, source: str, content: bytes) -> None:
         self.source = source
         self._item = _mapping(parse_json(source, content))
+        if len(features := _sequence(self._item.get("features"))) == 1:
+            self._item = _mapping(features[0])
         self.properties = _mapping(self._item.get("properties"))
         if self._item.get("type") != "Feature" or not _mapping(self._item.get("assets")) or not self._item.get("id"):
             raise InputError(display(source), "not a STAC item", "Give one item, with its id and assets")
@@ -56,20 +60,25 @@ class Item:
         return (S2_OFFSET if baseline >= "04" else 0.0) if re.match(r"\d\d\.", baseline) else None
 
     def layers(self) -> Iterator[_Layer]:
-        """The bands of the image assets, GeoTIFF before JPEG 2000 and a band's own file before a stack."""
+        """The bands of the image assets, those to prefer first."""
         assets = [(key, _mapping(asset)) for key, asset in self._item["assets"].items()]
-        for key, asset in sorted(assets, key=lambda pair: (".jp2" in str(pair[1].get("href")), len(_bands(pair[1])))):
-            href = str(asset.get("href", ""))
+        for key, asset in sorted(assets, key=lambda pair: _preference(*pair)):
+            # Catalogues that lead with an s3:// address often give an https one as an alternate.
+            hrefs = [
+                str(_mapping(link).get("href", "")) for link in (asset, *_mapping(asset.get("alternate")).values())
+            ]
+            href = next((href for href in hrefs if not href.startswith("s3://")), hrefs[0])
             is_image = display(href).lower().endswith(RASTER_SUFFIXES) or "tiff" in str(asset.get("type"))
             if is_image and not _NOT_DATA & {key, *map(str, _sequence(asset.get("roles")))}:
                 for index, facts in enumerate(_bands(asset) or [{}], 1):
                     label = facts.get("common_name") or facts.get("name") if len(_bands(asset)) > 1 else None
-                    yield _Layer(str(label or _label(key, facts)), href, index, _unprefixed(asset) | facts)
+                    yield _Layer(key, str(label or _label(key, facts)), href, index, _unprefixed(asset) | facts)
 
     def locate(self, href: str) -> str:
         """The path by which GDAL reads an asset. A remote item cannot point at local files."""
         if is_url(self.source):
-            href = urljoin(self.source, href)
+            with suppress(ValueError):
+                href = urljoin(self.source, href)
         if is_url(href):
             return f"/vsicurl/{href}"
         if is_url(self.source) or re.match(r"(?!file:)\w\w+:|/vsi", href):
@@ -78,7 +87,8 @@ class Item:
                 "only http, https and local assets are read",
                 "Download the product, or use its https address",
             )
-        return (Path(self.source).parent / unquote(href.removeprefix("file://"))).as_posix()
+        # Joined as text, since the folder may be inside a zip.
+        return posixpath.join(self.source.rpartition("/")[0], posixpath.normpath(unquote(href.removeprefix("file://"))))
 
 
 def read(source: str, content: bytes, config: IngestConfig) -> tuple[str, Product]:
@@ -98,21 +108,33 @@ def read(source: str, content: bytes, config: IngestConfig) -> tuple[str, Produc
             "no asset of the item names a band that floodvit uses",
             "Give the image itself, with --bands",
         )
-    masks = {layer.label.upper(): layer for layer in reversed(layers)}
-    product.masks += [
-        QualityMask(kind, item.locate(masks[kind].href), masks[kind].number)
-        for kind in ("SCL", "QA_PIXEL")
-        if kind in masks
-    ]
-    if item.id.startswith("OPERA"):
-        product.masks += [
-            QualityMask("OPERA mask", item.locate(layer.href))
-            for layer in layers
-            if "mask" in naming.words(layer.label)
-        ]
+    product.masks += _masks(item, layers)
     product.sensor = item.platform or product.sensor
     product.acquired = item.acquired or product.acquired
     return item.id, product
+
+
+def local_items(files: Iterable[File], rasters: list[File]) -> list[File]:
+    """Those of a few JSON files that are items whose every image is among ``rasters``, so not on the network."""
+    found, paths = [], {file.path for file in rasters}
+    for file in named(files, r".*\.json")[:10]:
+        with suppress(InputError):
+            item = Item(file.path, file.read_bytes())
+            if (located := {item.locate(layer.href) for layer in item.layers()}) and located <= paths:
+                found.append(file)
+    return found
+
+
+def _masks(item: Item, layers: list[_Layer]) -> list[QualityMask]:
+    """The preferred asset of each kind of mask."""
+    found: dict[str, list[QualityMask]] = {}
+    for layer in layers:
+        masks = masks_named(layer.key, "") or masks_named(layer.label, "", layer.number)
+        if item.id.startswith("OPERA") and "mask" in naming.words(layer.key):
+            masks = [QualityMask("OPERA mask", "")]
+        if masks and masks[0].kind not in found:
+            found[masks[0].kind] = [replace(mask, path=item.locate(layer.href)) for mask in masks]
+    return [mask for masks in found.values() for mask in masks]
 
 
 def _from_layers(item: Item, layers: dict[str, _Layer], sentinel2: bool) -> Product:
@@ -127,9 +149,8 @@ def _from_layers(item: Item, layers: dict[str, _Layer], sentinel2: bool) -> Prod
     product.update_bands(zero_is_fill=len({band.path for band in bands}) > 1)
     if sentinel2 and item.sentinel2_offset is not None and (bands[0].scale == 1 or not item.sentinel2_offset):
         product.update_bands(scale=1e-4, offset=item.sentinel2_offset)
-    elif re.match(r"L[COTE]0\d_L2", item.id) and bands[0].scale == 1:
-        product.update_bands(scale=LANDSAT_SR[0], offset=LANDSAT_SR[1])
-    product.calibrated = all(band.scale != 1 for band in product.bands)
+    else:
+        stack.state_reflectance(product, item.id)
     return product
 
 
@@ -138,7 +159,7 @@ def _band(item: Item, name: str, layer: _Layer) -> Band:
         band = stack.tagged_band(
             dataset, min(layer.number, dataset.count), name, naming.polarisation(layer.label) or layer.label
         )
-    stated = {key: layer.facts[key] for key in ("scale", "offset") if key in layer.facts}
+    stated = {key: layer.facts[key] for key in ("scale", "offset") if layer.facts.get(key) is not None}
     if not all(isinstance(value, int | float) and abs(value) < 1e9 for value in stated.values()):
         raise InputError(
             display(item.source), f"the scale or offset of {layer.label} is not a number", "Correct the item"
@@ -152,11 +173,16 @@ def _band(item: Item, name: str, layer: _Layer) -> Band:
     )
 
 
+def _preference(key: str, asset: dict[str, Any]) -> tuple[str, bool, int]:
+    """The finest first; then GeoTIFF before JPEG 2000, and a band's own file before a stack."""
+    return "".join(re.findall(r"_(\d\d)m$", key)), ".jp2" in str(asset.get("href")), len(_bands(asset))
+
+
 def _label(key: str, facts: dict[str, Any]) -> str:
     """The most telling name of a one-band asset. Its key is, unless that is only a number."""
-    if naming.band_number(key) is None and (naming.identify([key], {})[0] or key.upper() in ("SCL", "QA_PIXEL")):
+    if naming.band_number(key) is None and naming.identify([key], {})[0]:
         return key
-    return "nir08" if key.upper() == "B8A" else str(facts.get("common_name") or facts.get("name") or key)
+    return "nir08" if "b8a" in naming.words(key) else str(facts.get("common_name") or facts.get("name") or key)
 
 
 def _bands(asset: dict[str, Any]) -> list[dict[str, Any]]:

@@ -1,7 +1,6 @@
 """Any single raster that is not part of a known product: bands by name, units by tag or by value."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,7 @@ from floodvit.ingest import naming
 from floodvit.ingest.bands import LANDSAT_SR, SAR_BANDS, Band, Units
 from floodvit.ingest.config import IngestConfig
 from floodvit.ingest.product import Product
-from floodvit.ingest.quality import QualityMask
+from floodvit.ingest.quality import masks_named
 from floodvit.ingest.raster import open_raster, require_placed
 from floodvit.ingest.readers import snap
 from floodvit.ingest.remote import display
@@ -20,7 +19,6 @@ from floodvit.ingest.sampling import sample_stored
 from floodvit.ingest.times import parse_time, time_in_name
 
 _SENTINEL2_L1C = ["B1", "B2", "B3", "B4", "B5", "B6", "B7", "B8", "B8A", "B9", "B10", "B11", "B12"]
-_MASK_BANDS = ("SCL", "QA60", "QA_PIXEL")
 #: Not TIFFTAG_DATETIME, which is when the file was written.
 _TIME_TAGS = (
     "ACQUISITION_DATETIME",
@@ -30,8 +28,6 @@ _TIME_TAGS = (
     "ZERO_DOPPLER_START_TIME",
     "DATETIME",
 )
-#: What programs write when they know only a band's position.
-_POSITION_ONLY = re.compile(r"-|(band|layer)[ _]?\d+", re.I)
 _NAME_THEM = "Name each band in order, such as --bands VV,VH or --bands blue,green,red,nir"
 
 
@@ -60,23 +56,25 @@ def read(path: str, config: IngestConfig | None = None, placed: bool = False) ->
         # The band's own word comes before the file's.
         hints = [dataset.units[bands[0].index - 1] or "", labels[bands[0].index - 1], tags.get("UNITS", "")]
 
+    times = [
+        *(parse_time(tags.get(tag)) for tag in _TIME_TAGS),
+        dimap.acquired if dimap else None,
+        time_in_name(file_name),
+    ]
     product = Product(
         tags.get("SENSOR") or tags.get("PLATFORM") or _sensor(bands[0], numbers, file_name),
         bands,
-        masks=[
-            QualityMask(label.upper(), path, i) for i, label in enumerate(labels, 1) if label.upper() in _MASK_BANDS
-        ],
-        acquired=next(filter(None, map(parse_time, map(tags.get, _TIME_TAGS))), None)
-        or (dimap.acquired if dimap else None)
-        or time_in_name(file_name),
+        masks=[mask for index, label in enumerate(labels, 1) for mask in masks_named(label, path, index)],
+        acquired=next(filter(None, times), None),
         notes=[why],
     )
     if bands[0].name in SAR_BANDS:
-        state_radar_units(
-            product, next(filter(None, map(naming.radar_units, hints)), None) or naming.radar_units_in_name(file_name)
-        )
+        stated = [*map(naming.radar_units, hints), naming.radar_units_in_name(file_name)]
+        state_radar_units(product, next(filter(None, stated), None))
     else:
-        _state_reflectance(product, labels, numbers)
+        state_reflectance(product, file_name)
+        if numbers is naming.SENTINEL2 and 10 in (found := [naming.band_number(label) for label in labels]):
+            product.cirrus = replace(bands[0], index=found.index(10) + 1)
     return product
 
 
@@ -91,20 +89,20 @@ def state_radar_units(product: Product, units: Units | None) -> None:
         product.update_bands(f"Its name or tags say that the values are {units}.", units=units)
 
 
-def _state_reflectance(product: Product, labels: Sequence[str], numbers: dict[int, str]) -> None:
+def state_reflectance(product: Product, name: str) -> None:
+    """Calibrate optical bands by their files' own scale, or else by what ``name`` and their labels imply."""
     first = product.bands[0]
-    product.calibrated = first.scale != 1
-    if product.calibrated:
-        product.notes.append("The file's own scale and offset give reflectance.")
-    elif (
-        first.label.upper().startswith("SR_B")
-        and np.median(sample_stored(first.path, [first.index]).ravel().tolist() or 0) > 2
-    ):
-        note = "Landsat's SR_B names: counts scaled as in Collection 2."
+    landsat = first.label.upper().startswith("SR_B") or re.match(r"L[COTE]0\d_L2", name)
+    offset = naming.sentinel2_offset(name)
+    if all(band.scale != 1 for band in product.bands):
+        product.notes.append("The declared scale and offset give reflectance.")
+    elif not (landsat or offset is not None) or not (sample_stored(first.path, [first.index]) > 20).any():
+        product.calibrated = False
+    elif landsat:
+        note = "Landsat Level 2 by its names: counts scaled as in Collection 2."
         product.update_bands(note, scale=LANDSAT_SR[0], offset=LANDSAT_SR[1], zero_is_fill=True)
-        product.calibrated = True
-    elif numbers is naming.SENTINEL2 and 10 in (found := [naming.band_number(label) for label in labels]):
-        product.cirrus = replace(first, index=found.index(10) + 1)
+    else:
+        product.update_bands("The name gives Sentinel-2's processing baseline.", scale=1e-4, offset=offset)
 
 
 def _labels(
@@ -123,7 +121,7 @@ def _labels(
             )
         return stated, "Bands as named by the user."
     described = [text or dataset.tags(i).get("long_name") or "-" for i, text in enumerate(dataset.descriptions, 1)]
-    if not all(_POSITION_ONLY.fullmatch(text) for text in described):
+    if not naming.only_positions(described, file_name):
         return described, "Bands by their names in the file."
     if dimap:
         return dimap, "Bands by their names in SNAP's metadata."

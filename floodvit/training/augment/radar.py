@@ -51,9 +51,9 @@ def _draw_water(sample: Sample, rng: np.random.Generator) -> None:
     if rng.random() < 0.15:
         # Heavy filtering leaves dry ground as smooth as water.
         level = rng.uniform(-11.5, -6)
-        power[:] = to_power(np.float32([level - (band == "crosspol") * rng.uniform(5, 7.5) for band in bands]))[
-            :, None, None
-        ]
+        power[:] = to_power(
+            np.array([level - (band == "crosspol") * rng.uniform(5, 7.5) for band in bands], np.float32)
+        )[:, None, None]
         label[:] = Label.DRY
     water, share = water_shapes(label.shape[0], rng)
     looks = float(np.exp(rng.uniform(0.7, 4)))
