@@ -39,8 +39,8 @@ def _read_polygons(path: Path) -> shapely.Geometry:
     try:
         with warnings.catch_warnings(action="ignore"):
             for source in _vector_sources(path, remedy):
-                for name in geopandas.list_layers(source).dropna()["name"]:
-                    layer = geopandas.read_file(source, layer=name, columns=[]).geometry.dropna()
+                for number in geopandas.list_layers(source).dropna().index.tolist():
+                    layer = geopandas.read_file(source, layer=number, columns=[]).geometry.dropna()
                     if layer.crs is None:
                         raise InputError(path, "the area has no CRS", "Keep a shapefile's .prj with it")
                     shapes += list(layer[layer.geom_type.str.contains("Polygon|Collection")].force_2d().to_crs(4326))

@@ -20,7 +20,9 @@ class IngestConfig:
 
     def __post_init__(self) -> None:
         require(
-            not self.units or self.units.lower() in list(Units), "ingest.units", "dB, power, amplitude or reflectance"
+            self.units is None or self.units.lower() in list(Units),
+            "ingest.units",
+            "dB, power, amplitude or reflectance",
         )
         require(self.scale is None or self.scale > 0, "ingest.scale", "a number above 0")
         numbers = [self.scale or 0, self.offset or 0, self.max_pixel_m]

@@ -49,6 +49,8 @@ def _guarded(path: str, action: Callable[[], T], cause: str, remedy: str) -> T:
 
 def open_raster(path: str) -> DatasetReader:
     """Open a GeoTIFF or JPEG 2000 file, reading its header only."""
+    if re.search("[\ud800-\udfff]", path):
+        raise InputError(ascii(remote.display(path)), "its name is not valid UTF-8", "Rename it")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         dataset = _guarded(

@@ -41,6 +41,19 @@ def test_only_the_inside_of_an_area_file_is_mapped(tmp_path, name, crs):
     assert (result.area_ha["water"], result.area_ha["dry"]) == pytest.approx((50, 0), abs=0.6)
 
 
+def test_a_bare_geometry_as_typed_is_an_area(tmp_path):
+    (tmp_path / "a!b.json").write_text(
+        '{"type": "Polygon", "coordinates": [[[92,25], [94,25], [94,27], [92,27], [92,25]]]}'
+    )
+    assert opened(write_radar(tmp_path / "a.tif"), area=tmp_path / "a!b.json").grid.shape == (256, 256)
+
+
+def test_real_boundaries_with_invalid_rings_are_an_area(real, tmp_path):
+    for name in ("ht/assam_district.json", "ht/assam_district.zip", "civicdatalab/assam_rc_2024-11_reduced.json"):
+        scene = opened(write_radar(tmp_path / "a.tif"), area=real / "samples/admin" / name)
+        assert np.isfinite(scene.read().values).mean() > 0.9
+
+
 def test_an_area_that_is_missing_empty_or_elsewhere_is_refused(tmp_path):
     scene, area = write_radar(tmp_path / "a.tif"), tmp_path / "a.geojson"
     with pytest.raises(InputError, match="longitude first"):
