@@ -24,11 +24,15 @@ def zero_fill(zeros: np.ndarray, values: np.ndarray, missing: np.ndarray, modali
     fill = np.logical_and.reduce(zeros)
     partial = zeros.any(axis=0) & ~fill
     if partial.any():
-        blank = partial | fill | missing
-        margin = np.logical_and.accumulate(blank, axis=1) | np.logical_and.accumulate(blank[:, ::-1], axis=1)[:, ::-1]
+        full = ~(partial | fill | missing)
+        width = full.shape[1]
+        first = np.where(full.any(axis=1), full.argmax(axis=1), width)
+        last = width - full[:, ::-1].argmax(axis=1)
+        rows, columns = np.divmod(np.flatnonzero(partial), width)
+        margin = (columns < first[rows]) | (columns >= last[rows])
         if modality is Modality.OPTICAL:
-            margin &= (values > _BRIGHTER_THAN_WATER).any(axis=0)
-        fill |= margin
+            margin &= (values[:, rows, columns] > _BRIGHTER_THAN_WATER).any(axis=0)
+        fill[rows[margin], columns[margin]] = True
     return fill
 
 

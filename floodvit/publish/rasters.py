@@ -44,5 +44,12 @@ def _write_cog(raw: Path, grid: Grid, path: Path, description: str, colours: dic
         if colours:
             source.write_colormap(1, colours)
         rasterio.shutil.copy(
-            source, path, driver="COG", compress="deflate", level=1, resampling="nearest", bigtiff="if_safer"
+            source,
+            path,
+            driver="COG",
+            compress="deflate",
+            level=1,
+            num_threads="all_cpus",
+            resampling="nearest",
+            bigtiff="if_safer",
         )
