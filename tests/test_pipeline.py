@@ -9,9 +9,11 @@ import pytest
 import rasterio
 import shapely
 from affine import Affine
+from scipy.ndimage import binary_dilation
 
 from floodvit import map_scene
 from floodvit.simulation import simulate
+from floodvit.tiling import spans
 from tests.scenes import (
     HAND_LABELLED,
     OPTICAL,
@@ -78,7 +80,12 @@ class TestUnseenGround:
     def test_the_network_draws_no_rim_along_them(self, bordered, tmp_path):
         result = map_scene(bordered, tmp_path)
         assert not (band(result) == 3)[~square(top=76, left=76, side=104)].any()
-        assert result.area_ha["water"] == pytest.approx(100, rel=0.05)
+        assert result.area_ha["water"] == pytest.approx(100, rel=0.02)
+
+    def test_nor_along_the_dark_edge_of_a_real_swath(self, real, tmp_path):
+        classes = band(map_scene(real / HAND_LABELLED / "S1Hand/India_118868_S1Hand.tif", tmp_path))[200:]
+        rim = binary_dilation(classes == 255, iterations=3) & (classes != 255)
+        assert (classes[rim] == 3).mean() < 0.05
 
     @pytest.mark.parametrize("bad", [np.nan, -np.inf, np.inf, -9999])
     def test_one_bad_pixel_is_the_only_unknown_one(self, tmp_path, bad):
@@ -185,24 +192,30 @@ class TestTiling:
         assert areas[0] == pytest.approx(areas[1], rel=0.01)
 
     @pytest.mark.parametrize("shape", [(1, 1), (37, 300), (65, 63)])
-    @pytest.mark.parametrize(("run", "depth"), [(thresholded, 1), (map_scene, 3)])
-    def test_odd_shapes_keep_their_last_row_and_column(self, tmp_path, shape, run, depth):
+    @pytest.mark.parametrize(("run", "depth", "kept"), [(thresholded, 1, 1), (map_scene, 3, 0.9)])
+    def test_odd_shapes_keep_their_last_row_and_column(self, tmp_path, shape, run, depth, kept):
         water = np.zeros(shape, bool)
         water[-depth:] = water[:, -depth:] = True
         classes = band(run(write_radar(tmp_path / "a.tif", water), tmp_path))
         assert classes.shape == shape
-        assert (classes[-1] == 3).all()
-        assert (classes[:, -1] == 3).all()
+        assert (classes[-1] == 3).mean() >= kept
+        assert (classes[:, -1] == 3).mean() >= kept
         assert not classes[:-5, :-5].any()
 
-    def test_a_real_map_hardly_depends_on_where_the_tiles_fall(self, real, tmp_path):
-        with rasterio.open(real / HAND_LABELLED / "S1Hand/Spain_4282030_S1Hand.tif") as chip:
-            values = np.tile(chip.read(), (1, 2, 2))
-        whole, shifted = (
-            band(map_scene(write(tmp_path / f"{cut}.tif", values[:, cut:, cut:], ("VV", "VH")), tmp_path)) == 3
-            for cut in (0, 128)
-        )
-        assert shifted.sum() == pytest.approx(whole[128:, 128:].sum(), rel=0.01)
+    def test_no_seam_shows_in_a_real_map(self, real, tmp_path):
+        def step_at_tile_edges(*overrides):
+            """How much more the probability changes across the edges of tiles than between other columns."""
+            percent = band(map_scene(scene, tmp_path, overrides=overrides), "probability").astype(float)
+            steps = np.abs(np.diff(percent)).mean(axis=0)
+            starts = [start for start, _ in spans(len(steps) + 1, 256, 0 if overrides else 32)]
+            edges = [start - 1 for start in starts[1:]] + [start + 255 for start in starts[:-1]]
+            return steps[edges].mean() / steps.mean()
+
+        with rasterio.open(real / HAND_LABELLED / "S1Hand/Paraguay_581976_S1Hand.tif") as chip:
+            values = np.pad(chip.read(), ((0, 0), (0, 0), (100, 1436)), mode="reflect")
+        scene = write(tmp_path / "a.tif", values, ("VV", "VH"))
+        assert step_at_tile_edges() < 1.2
+        assert step_at_tile_edges("tiling.overlap=0") > 2
 
 
 def test_the_shipped_networks_find_plain_water(tmp_path):

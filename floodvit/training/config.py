@@ -54,6 +54,7 @@ class FitConfig:
     finetune_rate_factor: float
     weight_decay: float
     water_weight: float
+    consistency: float
     validate_every: int
     precision: str
     accelerator: str
@@ -63,7 +64,7 @@ class FitConfig:
     def __post_init__(self) -> None:
         for key in ("epochs", "steps_per_epoch", "batch_size", "learning_rate", "water_weight", "validate_every"):
             require(getattr(self, key) > 0, f"fit.{key}", "a number above 0")
-        for key in ("seed", "workers", "weight_decay", "encoder_rate_factor", "finetune_rate_factor"):
+        for key in ("seed", "workers", "consistency", "weight_decay", "encoder_rate_factor", "finetune_rate_factor"):
             require(getattr(self, key) >= 0, f"fit.{key}", "0 or more")
 
 

@@ -71,12 +71,29 @@ class SegmentationTask(LightningModule):
         )
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
-        image, label = _cut_mix(*batch, np.random.default_rng([self._config.seed, self.global_step]))
-        loss = segmentation_loss(
-            self.network(image.contiguous(memory_format=torch.channels_last)), label, self._config.water_weight
-        )
+        config = self._config
+        rng = np.random.default_rng([config.seed, self.global_step])
+        if config.consistency:
+            loss = self._paired_loss(*batch, rng)
+        else:
+            image, label = _cut_mix(*batch, rng)
+            loss = segmentation_loss(self._logits(image), label, config.water_weight)
         self.log("loss", loss, on_step=False, on_epoch=True, prog_bar=True, sync_dist=True)
         return loss
+
+    def _logits(self, image: Tensor) -> Tensor:
+        return self.network(image.contiguous(memory_format=torch.channels_last))
+
+    def _paired_loss(self, image: Tensor, label: Tensor, rng: np.random.Generator) -> Tensor:
+        """Show each tile twice, the second time shifted and with other surroundings, and ask for one answer."""
+        shift, axes = rng.integers(label.shape[-1], size=2).tolist(), (-2, -1)
+        moved, moved_label = image.roll(shift, axes), label.roll(shift, axes)
+        mixed, mixed_label = _cut_mix(moved, moved_label, rng)
+        same_ground = (mixed == moved).all(dim=1) & (moved_label <= Label.WATER)
+        logits = self._logits(torch.cat([image, mixed]))
+        first, second = logits[:, 0].float().sigmoid().chunk(2)
+        loss = segmentation_loss(logits, torch.cat([label, mixed_label]), self._config.water_weight)
+        return loss + self._config.consistency * ((first.roll(shift, axes) - second) ** 2 * same_ground).mean()
 
     def configure_optimizers(self) -> Any:
         config = self._config

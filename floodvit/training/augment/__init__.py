@@ -11,7 +11,7 @@ import numpy as np
 
 from floodvit.ingest import Modality
 from floodvit.training.augment import optical, radar
-from floodvit.training.augment.sample import Sample
+from floodvit.training.augment.sample import Sample, fractal
 from floodvit.training.labels import Label
 
 #: Change of size, as a fraction. Radar chips are all 10 m, and scenes are often coarser.
@@ -41,13 +41,17 @@ class Augmenter:
         )
         sample = radar.vary(sample, rng) if self._modality is Modality.SAR else optical.vary(sample, rng, self._clouds)
         if rng.random() < 0.15:
-            _cut_swath_edge(sample.values, rng)
+            _cut_swath_edge(sample.values, rng, dark_rim=self._modality is Modality.SAR)
         sample.label[np.isnan(sample.values[0])] = Label.UNKNOWN
         return sample
 
 
-def _cut_swath_edge(values: np.ndarray, rng: np.random.Generator) -> None:
+def _cut_swath_edge(values: np.ndarray, rng: np.random.Generator, dark_rim: bool) -> None:
     size = values.shape[-1]
     angle = rng.choice([rng.uniform(0, 2 * np.pi), rng.integers(4) * np.pi / 2])
     rows, columns = np.ogrid[-size // 2 : size // 2, -size // 2 : size // 2]
-    values[:, rows * np.sin(angle) + columns * np.cos(angle) > rng.uniform(-0.1, 0.48) * size] = np.nan
+    inside = rng.uniform(-0.1, 0.48) * size - rows * np.sin(angle) - columns * np.cos(angle)
+    values[:, inside < 0] = np.nan
+    if dark_rim and rng.random() < 0.7:
+        # A real radar swath ends in a few pixels of border noise, as dark as water. Their label stays as it is.
+        values[:, inside < rng.uniform(1, 5) + 0.7 * fractal(size, 16, rng, octaves=2)] -= rng.uniform(6, 22)
