@@ -15,15 +15,20 @@ def test_contrast_and_the_no_data_label_survive_in_db():
     chip = Sample(values, ("copol", "crosspol"), label)
     before = values.copy(), label.copy()
     augment, contrasts = Augmenter(Modality.SAR, 256, clouds=False), []
+    with_gaps = 0
     for seed in range(100):
         out = augment(chip, np.random.default_rng(seed))
         assert set(np.unique(out.label)) <= {0, 1, 255}
         assert (out.label[np.isnan(out.values).any(axis=0)] == Label.UNKNOWN).all()
-        assert (out.label == Label.UNKNOWN).mean() > 0.04
+        # A few tiles are drawn afresh, and keep nothing of the chip.
+        unknown = (out.label == Label.UNKNOWN).mean()
+        assert unknown > 0.04 or not np.isnan(out.values).any()
+        with_gaps += unknown > 0.04
         if (out.label == Label.WATER).any() and (out.label == Label.DRY).any():
             water, land = (np.median(out.values[0][out.label == kind]) for kind in (Label.WATER, Label.DRY))
             assert water < land - 3 < -3
             contrasts.append(land - water)
+    assert with_gaps >= 95
     assert len(contrasts) > 90
     assert np.median(contrasts) > 11
     np.testing.assert_equal((values, label), before)
