@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 arch: unet
-encoder: resnet18
+encoder: tu-resnet18

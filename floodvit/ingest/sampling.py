@@ -1,6 +1,7 @@
 """A quick look at a raster's values, to tell or to check their units."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 
 import numpy as np
@@ -20,7 +21,7 @@ _KEPT_PER_BLOCK = 16_384
 def spread_windows(dataset: DatasetReader) -> Iterator[tuple[Window, bool]]:
     """Every block of a raster, and whether it is within the budget of a quick look.
 
-    The order is fixed, and its first blocks are spread over the whole raster.
+    The order is fixed, and outside a zip its first blocks are spread over the whole raster.
     """
     height, width = dataset.shape
     block = dataset.block_shapes[0]
@@ -30,9 +31,8 @@ def spread_windows(dataset: DatasetReader) -> Iterator[tuple[Window, bool]]:
     # Steps of the golden ratio never bunch.
     order = np.argsort((np.arange(count) - count // 2) * 0.6180339887 % 1)
     if dataset.name.startswith("/vsizip/"):
-        # A zipped file can only be reached by inflating all that comes before, so stay near its start.
-        reach = 8 * _BUDGET["GTiff"] // (rows * columns * dataset.count) + 1
-        order = np.concatenate([order[order < reach], np.arange(reach, count)])
+        # A zipped file can only be reached by inflating all that comes before, so begin at its start.
+        order = np.arange(count)
     spent = 0
     for number in order.tolist():
         top, left = number // across * rows, number % across * columns
@@ -60,6 +60,7 @@ def sample_stored(path: str, indexes: Sequence[int]) -> np.ndarray:
 
 
 def sample_bands(bands: Sequence[Band]) -> list[np.ndarray]:
-    return [
-        row for path, group in groupby(bands, lambda b: b.path) for row in sample_stored(path, [b.index for b in group])
-    ]
+    """A sample of each band, with their files read side by side."""
+    files = [(path, [band.index for band in group]) for path, group in groupby(bands, lambda band: band.path)]
+    with ThreadPoolExecutor() as pool:
+        return [row for sample in pool.map(lambda file: sample_stored(*file), files) for row in sample]
