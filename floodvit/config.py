@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -32,7 +33,7 @@ def load_config(
     """
     try:
         typed = OmegaConf.structured(schema)
-        config = OmegaConf.to_object(OmegaConf.merge(typed, _compose(name, overrides)))
+        config = OmegaConf.to_object(OmegaConf.merge(typed, _compose(name, tuple(overrides))))
     except (HydraException, OmegaConfBaseException, ValueError, TypeError) as error:
         cause = str(error).strip().splitlines()[0] if str(error).strip() else str(error.__cause__)
         subject = getattr(error, "full_key", None) or " ".join(overrides)
@@ -43,7 +44,8 @@ def load_config(
     return cast(T, config)
 
 
-def _compose(name: str, overrides: Sequence[str]) -> DictConfig:
+@lru_cache(maxsize=16)
+def _compose(name: str, overrides: tuple[str, ...]) -> DictConfig:
     # Hydra keeps one global instance, and the calling program may be using it.
     with _HYDRA_LOCK:
         theirs = GlobalHydra.instance().hydra

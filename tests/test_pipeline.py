@@ -146,7 +146,10 @@ class TestPlaceAndArea:
         frame = geopandas.read_file(result.folder / "flood.geojson")
         assert [*frame.area_ha, *frame.to_crs("EPSG:6933").area / 1e4, result.area_ha["water"]] == about([hectares] * 3)
         assert frame.geometry[0].exterior.is_ccw
-        assert frame.to_crs(crs).geometry[0].centroid.distance(shapely.Point(transform @ (128, 128))) < abs(transform.a) / 20
+        assert (
+            frame.to_crs(crs).geometry[0].centroid.distance(shapely.Point(transform @ (128, 128)))
+            < abs(transform.a) / 20
+        )
 
     def test_longitude_comes_first(self, tmp_path):
         (feature,) = features(thresholded(write_radar(tmp_path / "a.tif", square(left=0)), tmp_path))
