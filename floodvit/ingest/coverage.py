@@ -1,7 +1,6 @@
 """Estimate how much of a scene shows the ground, without reading all of it."""
 
 from dataclasses import replace
-from itertools import takewhile
 
 import numpy as np
 from rasterio.windows import intersect
@@ -18,10 +17,9 @@ def valid_share(scene: Scene) -> tuple[float, float]:
     )
     area = scene.native_window
     with open_raster(whole.bands[0].path) as dataset:
-        budget = sum(1 for _ in takewhile(lambda pair: pair[1], spread_windows(dataset)))
-        windows = [window.intersection(area) for window, _ in spread_windows(dataset) if intersect(window, area)][
-            :budget
-        ]
+        blocks = list(spread_windows(dataset))
+    budget = sum(affordable for _, affordable in blocks)
+    windows = [window.intersection(area) for window, _ in blocks if intersect(window, area)][:budget]
     valid = sum(int(np.count_nonzero(~np.isnan(pixels.values[0]))) for pixels in whole.read_windows(windows))
     looked_at = sum(window.width * window.height for window in windows)
     return valid / looked_at, looked_at / (area.width * area.height)

@@ -85,17 +85,15 @@ def _shared_grid(product: Product, placed: bool) -> Grid:
     """The finest of the bands' grids. Every file must cover just that ground."""
     grids = {}
     parts: list[Band | QualityMask] = [*product.bands, *product.masks]
-    for part in parts:
-        with open_raster(part.path) as dataset:
-            if placed and part in product.bands:
+    for path in dict.fromkeys(part.path for part in parts):
+        last = max(part.index for part in parts if part.path == path)
+        with open_raster(path) as dataset:
+            if placed and any(band.path == path for band in product.bands):
                 require_placed(dataset)
-            if part.index > dataset.count or "complex" in dataset.dtypes[0]:
-                raise InputError(
-                    display(part.path),
-                    f"it has no real-valued band {part.index}",
-                    "Give the product's own, detected image",
-                )
-            grids[part.path] = grid_of(dataset)
+            if last > dataset.count or "complex" in dataset.dtypes[0]:
+                cause = f"it has no real-valued band {last}"
+                raise InputError(display(path), cause, "Give the product's own, detected image")
+            grids[path] = grid_of(dataset)
     finest = max((grids[band.path] for band in product.bands), key=lambda grid: grid.width)
     for path, grid in grids.items():
         if not finest.covers_same_ground(grid):

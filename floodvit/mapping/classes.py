@@ -20,3 +20,5 @@ class Cover(IntEnum):
 
 
 WET = (Cover.FLOOD, Cover.NORMAL_WATER, Cover.WATER)
+#: The classes that get polygons.
+DRAWN = (*WET, Cover.NOT_OBSERVED)

@@ -9,12 +9,11 @@ import shapely
 
 from floodvit.errors import require
 from floodvit.grid import Grid
-from floodvit.mapping.classes import WET, Cover
+from floodvit.mapping.classes import DRAWN, WET, Cover
 from floodvit.mapping.flood_map import FloodMap
 from floodvit.mapping.outline import trace
 from floodvit.mapping.runs import RUN, connect, find_runs, hectares
 
-DRAWN = (*WET, Cover.NOT_OBSERVED)
 #: A patch of more runs is cut into adjoining polygons, which bounds memory. By default GDAL also refuses
 #: a GeoJSON feature of much more than a million points, and a run brings up to four.
 _MAX_RUNS = 150_000

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from floodvit.ingest import Scene
-from floodvit.mapping.classes import WET, Cover
+from floodvit.mapping.classes import DRAWN, WET, Cover
 from floodvit.mapping.flood_map import FloodMap
 from floodvit.version import __version__
 
@@ -16,7 +16,7 @@ SUMMARY = "summary.json"
 def summarise(scene: Scene, flood_map: FloodMap, polygons: int, polygon_ha: dict[str, float]) -> dict[str, Any]:
     area = flood_map.area_ha
     observed = sum(area[cover] for cover in (Cover.DRY, *WET))
-    specks = {c.label: max(0.0, area[c] - polygon_ha.get(c.label, 0)) for c in (*WET, Cover.NOT_OBSERVED)}
+    specks = {c.label: max(0.0, area[c] - polygon_ha.get(c.label, 0)) for c in DRAWN}
     return {
         "format_version": FORMAT_VERSION,
         "floodvit": __version__,
