@@ -11,6 +11,8 @@ import rasterio
 from affine import Affine
 from rasterio.windows import Window
 
+from benchmarks.layers import write_layers
+
 CHIP = 512
 _CRS = "EPSG:32646"
 
@@ -66,16 +68,21 @@ def write_scenes(data: Path, words: Collection[str]) -> None:
     radar, optical = (sorted(data.rglob(f"*_{kind}.tif")) for kind in ("S1Hand", "S2Hand"))
     recipes: dict[str, Callable[[Path], object]] = {
         "radar.tif": lambda path: mosaic(path, radar, 8192),
+        "district.tif": lambda path: mosaic(path, radar, 5120),
         "whole.tif": lambda path: mosaic(path, radar, 20480),
         "striped.tif": lambda path: mosaic(path, radar, 8192, tiled=False),
         "radar.zip": lambda path: _zipped(path, radar),
         "flooded.tif": lambda path: mosaic(path, _wettest(radar), 8192),
+        "drowned.tif": lambda path: mosaic(path, _wettest(radar), 5120),
+        "chip.tif": lambda path: mosaic(path, _wettest(radar), 512),
         "speckled.tif": _speckled,
         "optical.tif": lambda path: mosaic(path, optical, 8192),
         "fine.tif": lambda path: mosaic(path, optical, 8192, pixel_m=1.6, bands=[2, 3, 4, 8]),
     }
     for name in recipes.keys() & words:
         recipes[name](Path(name))
+        if any(word.startswith(f"{Path(name).stem}_layers/") for word in words):
+            write_layers(Path(name), Path(f"{Path(name).stem}_layers"))
 
 
 if __name__ == "__main__":

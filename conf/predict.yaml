@@ -4,8 +4,10 @@ defaults:
   - segment: default
   - fuse: default
   - reference: default
+  - terrain: default
   - vectorize: default
   - impact: default
+  - rescue: default
   - publish: default
   - _self_
 

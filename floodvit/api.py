@@ -5,7 +5,8 @@ from pathlib import Path
 
 from floodvit import pipeline
 from floodvit.config import load_config
-from floodvit.pipeline import PredictConfig, Progress, Result
+from floodvit.inputs import PredictConfig
+from floodvit.pipeline import Progress, Result
 
 Files = str | Path | Sequence[str | Path] | None
 
@@ -18,10 +19,12 @@ def map_scene(
     fuse_with: str | Path | None = None,
     reference_water: str | Path | None = None,
     before: str | Path | None = None,
+    dem: str | Path | None = None,
     districts: Files = None,
     population: str | Path | None = None,
     roads: Files = None,
     places: Files = None,
+    launch: Files = None,
     overrides: Sequence[str] = (),
     progress: Progress = lambda stage, done: None,
 ) -> Result:
@@ -37,10 +40,12 @@ def map_scene(
         "fuse.scene": fuse_with,
         "reference.water": reference_water,
         "reference.before": before,
+        "terrain.dem": dem,
         "impact.districts": _paths(districts),
         "impact.population": population,
         "impact.roads": _paths(roads),
         "impact.places": _paths(places),
+        "rescue.launch": _paths(launch),
     }
     return pipeline.run(scene, load_config(PredictConfig, "predict", overrides, values), progress)
 

@@ -69,6 +69,14 @@ class Grid:
             x = x + 360 * np.round((middle - x) / 360)
         return _apply(~self.transform, x, y)
 
+    def metres(self, pixels: np.ndarray) -> np.ndarray:
+        """Roughly how far down and across the grid these pixels lie, numbered row after row, in a last axis."""
+        return np.stack(np.divmod(pixels, self.width), axis=-1) * self.pixel_m
+
+    def metres_between(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """True distances between (n, 2) positions."""
+        return _ELLIPSOID.inv(*self.lonlat(*one.T), *self.lonlat(*other.T))[2]
+
     def rows(self, top: int, count: int) -> "Grid":
         return self.crop(Window(0, top, self.width, count))
 

@@ -1,55 +1,46 @@
 """The stages in order: one scene in, one folder out."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import rasterio
 
-from floodvit.impact.assess import Impact, assess
-from floodvit.impact.layers import ImpactConfig, Layers, open_layers
-from floodvit.ingest import IngestConfig, Scene, open_scene
+from floodvit.findings import find
+from floodvit.impact.review import Doubts
+from floodvit.ingest import Scene
 from floodvit.ingest.pixels import Pixels
-from floodvit.ingest.remote import display, is_url
-from floodvit.mapping.before import open_before
+from floodvit.inputs import Inputs, PredictConfig, open_inputs
+from floodvit.mapping.corrections import Corrections
+from floodvit.mapping.evidence import Evidence
 from floodvit.mapping.flood_map import FloodMap
-from floodvit.mapping.fuse import FuseConfig, open_pair
-from floodvit.mapping.reference import ReferenceConfig, open_references, separate
-from floodvit.mapping.segment import SegmentConfig, Strip, load_segmenter, segment
-from floodvit.mapping.vectorize import VectorizeConfig, vectorize
-from floodvit.publish.config import PublishConfig
+from floodvit.mapping.reference import separate
+from floodvit.mapping.segment import Strip, segment
+from floodvit.mapping.vectorize import vectorize
 from floodvit.publish.delivery import Delivery, list_files
 from floodvit.publish.exports import exporting
 from floodvit.publish.geojson import write_geojson
 from floodvit.publish.light import write_district_files
 from floodvit.publish.rasters import write_rasters
 from floodvit.publish.report import Report
+from floodvit.publish.review import write_review
+from floodvit.publish.routes import write_routes
 from floodvit.publish.stac import STAC, write_stac
-from floodvit.publish.summary import SUMMARY, summarise, write_summary
+from floodvit.publish.summary import SUMMARY, write_summary
 from floodvit.publish.tables import write_tables
+from floodvit.summary import describe_config, summarise
 from floodvit.tiling import TilingConfig
 
 #: Called with a stage's name and the share of it that is done.
 Progress = Callable[[str, float], None]
+#: Is shown each strip of a scene as it is read.
+Watch = Callable[[Pixels], None]
 #: GDAL's default is 5 % of the machine's memory. Blocks are read once, so it would only fill.
 _GDAL_CACHE_BYTES = 96 * 2**20
-
-
-@dataclass
-class PredictConfig:
-    ingest: IngestConfig
-    tiling: TilingConfig
-    segment: SegmentConfig
-    fuse: FuseConfig
-    reference: ReferenceConfig
-    vectorize: VectorizeConfig
-    impact: ImpactConfig
-    publish: PublishConfig
-    output_dir: str
 
 
 @dataclass(frozen=True)
@@ -67,74 +58,70 @@ def run(
     config: PredictConfig,
     progress: Progress = lambda stage, done: None,
     *,
-    watch: Callable[[Pixels], None] = lambda pixels: None,
+    watch: Watch = lambda pixels: None,
     deliver: Callable[[Path, str, str], Delivery] = Delivery,
+    corrections: Corrections | None = None,
 ) -> Result:
-    """Map one scene. ``watch`` is shown each of its strips as it is read."""
     seconds: dict[str, float] = {}
-    with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES), ExitStack() as stack:
-        # Every input is checked before the slow work starts.
+    with gdal_settings(), ExitStack() as stack:
         with _timed(seconds, "ingest"):
-            scene = source if isinstance(source, Scene) else open_scene(source, config.ingest)
-            pair = open_pair(scene, config.fuse, config.ingest, config.segment)
-            before = open_before(scene, config.reference, config.segment)
-            references = open_references(config.reference, scene.grid)
-            layers = open_layers(config.impact, scene.grid)
-        with _timed(seconds, "load_model"):
-            segmenter = load_segmenter(scene.modality, config.segment)
-        delivery = stack.enter_context(deliver(Path(config.output_dir), scene.name, scene.identity))
-        folder, report = delivery.files, Report(scene)
+            inputs = open_inputs(source, config, corrections)
+        delivery = stack.enter_context(deliver(Path(config.output_dir), inputs.scene.name, inputs.scene.identity))
+        folder, report, doubts = delivery.files, Report(inputs.scene), Doubts()
+        pool = stack.enter_context(ThreadPoolExecutor(2))
 
         with _timed(seconds, "segment"):
-            references += [before.reference(config.tiling, delivery.scratch)] if before else []
-            strips = segment(scene, segmenter, config.tiling, _both(report.watch, watch))
-            if pair:
-                strips = pair.fuse(strips, segmenter.threshold, config.tiling, delivery.scratch)
-            strips = _reported(separate(strips, references), scene.grid.height, progress)
-            flood_map = FloodMap.store(strips, scene.grid, delivery.scratch)
-        scene = pair.credited if pair else scene
+            flood_map = draw_map(inputs, config.tiling, delivery.scratch, progress, [report.watch, watch])
+        facts = inputs.credited.pass_facts
 
-        with _timed(seconds, "vectorize_and_write"), ThreadPoolExecutor(2) as pool:
+        with _timed(seconds, "vectorize_and_write"):
             progress("writing", 0)
             rasters = pool.submit(write_rasters, flood_map, folder)
-            assessed = pool.submit(_assess_and_write, flood_map, layers, scene.pass_facts, folder)
-            polygons = report.noting(vectorize(flood_map, config.vectorize))
-            polygons = exporting(polygons, config.publish.formats, scene.pass_facts, folder)
-            written = write_geojson(polygons, scene.pass_facts, folder / "flood.geojson")
-            impact, _ = assessed.result(), rasters.result()
+            evidence = Evidence.about(inputs.scene.modality, flood_map.regions if inputs.references else None)
+            plan = pool.submit(inputs.rescue.plan, flood_map)
+            polygons = doubts.noting(report.noting(vectorize(flood_map, evidence, config.vectorize)))
+            exported = exporting(polygons, config.publish.formats, facts, folder)
+            written = write_geojson(exported, facts, folder / "flood.geojson")
+            findings = find(flood_map, inputs.rescue, plan.result, doubts, inputs.terrain)
+            district_files = pool.submit(write_district_files, flood_map, findings.impact, facts, folder)
+            write_tables(findings, facts, folder)
+            write_routes(findings.priorities, flood_map.grid, facts, folder)
+            write_review(findings.review, corrections, facts, folder)
 
-        summary = summarise(scene, flood_map, written, references, impact)
-        summary |= {"model": segmenter.describe(), "fusion": pair and pair.describe()}
+        summary = summarise(inputs, flood_map, written, findings)
         with _timed(seconds, "report"):
-            report.write(flood_map, impact, summary, config.publish.timezone, folder)
-        summary |= {
-            "config": asdict(config, dict_factory=_without_secrets),
-            "seconds": seconds,
-            "files": [*list_files(folder), STAC, SUMMARY],
-        }
-        write_stac(summary, scene.grid, folder)
+            report.write(flood_map, findings, summary, config.publish.timezone, folder)
+            rasters.result(), district_files.result()
+        summary |= describe_config(config, inputs.scene)
+        summary |= {"seconds": seconds, "files": [*list_files(folder), STAC, SUMMARY]}
+        write_stac(summary, flood_map.grid, folder)
         write_summary(summary, folder)
         return Result(delivery.commit(), summary)
 
 
-def _assess_and_write(flood_map: FloodMap, layers: Layers, pass_facts: dict[str, Any], folder: Path) -> Impact:
-    impact = assess(flood_map, layers)
-    write_tables(impact, pass_facts, folder)
-    write_district_files(flood_map, impact, pass_facts, folder)
-    return impact
+def draw_map(
+    inputs: Inputs, tiling: TilingConfig, scratch: Path, progress: Progress, watches: Sequence[Watch] = ()
+) -> FloodMap:
+    """From pixels to classes. Each stage takes strips and gives strips, so no more than a few are ever held."""
+    if inputs.terrain:
+        progress("terrain", 0)
+        inputs.terrain.prepare(scratch)
+    if inputs.before:
+        inputs.references.append(inputs.before.reference(tiling, scratch))
+    strips = segment(inputs.scene, inputs.segmenter, tiling, watches)
+    if inputs.pair:
+        strips = inputs.pair.fuse(strips, inputs.segmenter.threshold, tiling, scratch)
+    if inputs.corrections:
+        strips = inputs.corrections.apply(strips)
+    if inputs.references:
+        strips = separate(strips, inputs.references)
+    if inputs.terrain:
+        strips = inputs.terrain.screen(strips)
+    return FloodMap.store(_reported(strips, inputs.scene.grid.height, progress), inputs.scene.grid, scratch)
 
 
-def _both(first: Callable[[Pixels], None], second: Callable[[Pixels], None]) -> Callable[[Pixels], None]:
-    def watch(pixels: Pixels) -> None:
-        first(pixels)
-        second(pixels)
-
-    return watch
-
-
-def _without_secrets(settings: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A second scene may be a signed URL."""
-    return {key: display(value) if isinstance(value, str) and is_url(value) else value for key, value in settings}
+def gdal_settings() -> rasterio.Env:
+    return rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES)
 
 
 @contextmanager

@@ -58,6 +58,28 @@ def spans(length: int, tile: int, overlap: int) -> list[tuple[int, np.ndarray]]:
     return [(start, ramp / total[start : start + size]) for start in starts]
 
 
+def tile_around(pixel: tuple[int, int], shape: tuple[int, int], tile: int, config: TilingConfig) -> list[int]:
+    """The first row and column of the tile that counts most for a pixel."""
+    return [
+        max((weights[at - start], start) for start, weights in axis if 0 <= at - start < len(weights))[1]
+        for at, axis in zip(pixel, _layout(shape, tile, config), strict=True)
+    ]
+
+
+def padded(pixels: np.ndarray, tile: int) -> np.ndarray:
+    """A scene smaller than a tile is mirrored to fill it."""
+    _, height, width = pixels.shape
+    if min(height, width) == tile:
+        return pixels
+    return np.pad(pixels, ((0, 0), (0, tile - height), (0, tile - width)), mode="symmetric")
+
+
+def _layout(shape: tuple[int, int], tile: int, config: TilingConfig) -> list[list[tuple[int, np.ndarray]]]:
+    overlap = min(tile // 8, 32) if config.overlap is None else config.overlap
+    require(0 <= overlap <= tile * 3 // 4, "tiling.overlap", f"0 to {tile * 3 // 4} pixels for this model")
+    return [spans(length, tile, overlap) for length in shape]
+
+
 def run_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
     """Make each item in another thread, while the caller works on the one before."""
     with closing(items), ThreadPoolExecutor(1) as pool:
@@ -79,17 +101,12 @@ def map_tiles(
     ``function`` returns one (output, tile, tile) array per tile, and runs a row ahead of the blending, in a thread.
     Memory is a few tile rows, whatever the height.
     """
-    overlap = min(tile // 8, 32) if config.overlap is None else config.overlap
-    require(0 <= overlap <= tile * 3 // 4, "tiling.overlap", f"0 to {tile * 3 // 4} pixels for this model")
-    rows, columns = (spans(length, tile, overlap) for length in shape)
+    rows, columns = _layout(shape, tile, config)
     height, width = len(rows[0][1]), len(columns[0][1])
     source = RowQueue(strips)
 
     def cut(parts: list[np.ndarray], left: int) -> np.ndarray:
-        pixels = np.concatenate([part[..., left : left + tile] for part in parts], axis=-2)
-        if min(height, width) == tile:
-            return pixels
-        return np.pad(pixels, ((0, 0), (0, tile - height), (0, tile - width)), mode="symmetric")
+        return padded(np.concatenate([part[..., left : left + tile] for part in parts], axis=-2), tile)
 
     def apply(top: int) -> list[np.ndarray]:
         parts = source.parts(top, top + height)

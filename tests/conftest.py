@@ -24,3 +24,11 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setattr("floodvit.ingest.remote.RETRY_WAITS_S", (0, 0, 0))
     with serve(tmp_path / "served") as running:
         yield running
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    """Terrain is cached in the user's folder by default."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield

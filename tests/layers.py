@@ -1,6 +1,7 @@
 """Small generated layers over the scenes of tests/scenes.py, and ways to map with them and read the tables."""
 
 import csv
+import json
 
 import geopandas
 import numpy as np
@@ -9,9 +10,15 @@ import shapely
 from rasterio.crs import CRS
 
 from floodvit import map_scene
+from floodvit.config import load_config
+from floodvit.findings import find
 from floodvit.grid import Grid
+from floodvit.impact.layers import open_layers
+from floodvit.impact.review import Doubts
+from floodvit.inputs import PredictConfig
 from floodvit.mapping.flood_map import FloodMap
 from floodvit.mapping.segment import Strip
+from floodvit.rescue.plan import open_rescue
 from tests.scenes import UTM, square, write, write_radar
 
 HOSTILE = "</script><img src=x onerror=\"window.hacked=1\"><!--class runs--> {story} & 'co'"
@@ -82,3 +89,11 @@ def stored(classes, folder, crs="EPSG:32646", transform=UTM):
     """A map of these very classes."""
     grid = Grid(CRS.from_user_input(crs), transform, *classes.shape)
     return FloodMap.store([Strip(classes.astype("uint8"), np.zeros(classes.shape, "uint8"))], grid, folder)
+
+
+def found(flood_map, *overrides, **files):
+    """What is counted on a stored map. ``files`` are lists by the name of their option."""
+    values = {f"{'rescue' if key == 'launch' else 'impact'}.{key}": value for key, value in files.items()}
+    config = load_config(PredictConfig, "predict", overrides, json.loads(json.dumps(values, default=str)))
+    rescue = open_rescue(config.rescue, open_layers(config.impact, flood_map.grid), flood_map.grid)
+    return find(flood_map, rescue, lambda: rescue.plan(flood_map), Doubts(), None)

@@ -46,8 +46,10 @@ def test_the_files_follow_the_contract(tmp_path):
         "stac.json",
     }
     facts = {"sensor": "Sentinel-1", "acquired_utc": "2024-07-04T11:57:00Z"}
+    evidence = dict.fromkeys(("connected", "height_m", "wet_pct", "excluded", "doubt"))
+    evidence |= {"seen_by": "radar", "corrected": False, "review": False}
     assert [f["properties"] for f in features(result)] == [
-        {"class": "water", "area_ha": about(100), "confidence": 1, **facts}
+        {"class": "water", "area_ha": about(100), "confidence": 1, **evidence, **facts}
     ]
     summary = json.loads((result.folder / "summary.json").read_text())
     assert summary == result.summary
@@ -222,8 +224,9 @@ class TestTiling:
 
 
 def test_the_shipped_networks_find_plain_water(tmp_path):
-    values, water, _ = simulate()
-    assert iou(band(map_scene(write(tmp_path / "a.tif", values, ("VV", "VH")), tmp_path)) == 3, water) > 0.95
+    values, water, _, elevation = simulate()
+    found = band(map_scene(write(tmp_path / "a.tif", values, ("VV", "VH")), tmp_path)) == 3
+    assert iou(found & (elevation < 55), water) > 0.95
     for kept in (slice(6), slice(4), slice(1, 4)):
         result = map_scene(write(tmp_path / "b.tif", counts(optical())[kept], OPTICAL[kept]), tmp_path)
         assert iou(band(result) == 3, square()) > 0.9

@@ -3,8 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,8 +12,8 @@ from floodvit.errors import InputError
 from floodvit.impact.names import split_column
 from floodvit.ingest import Modality
 from floodvit.ingest.remote import display, is_url
-from floodvit.model.checkpoint import shipped
-from floodvit.pipeline import PredictConfig
+from floodvit.inputs import PredictConfig, paths_in, with_paths
+from floodvit.mapping.segment import checkpoint_path
 
 
 @dataclass(frozen=True)
@@ -27,33 +26,9 @@ class Recipe:
         return digest(self.model, self.settings)
 
 
-def with_paths(config: PredictConfig, change: Callable[[str], str]) -> PredictConfig:
-    """A copy in which the path of each layer, and of the checkpoint, has been through ``change``."""
-
-    def changed(path: str | None) -> str | None:
-        return change(path) if path else path
-
-    reference, impact = config.reference, config.impact
-    lists = {key: list(map(change, getattr(impact, key))) for key in ("districts", "roads", "places")}
-    return replace(
-        config,
-        ingest=replace(config.ingest, area=changed(config.ingest.area)),
-        segment=replace(config.segment, checkpoint=changed(config.segment.checkpoint)),
-        reference=replace(reference, water=changed(reference.water), before=changed(reference.before)),
-        impact=replace(impact, population=changed(impact.population), **lists),
-    )
-
-
 def layer_files(config: PredictConfig) -> list[Path]:
     """The local files that the settings name."""
-    named: list[str] = []
-
-    def note(path: str) -> str:
-        named.append(path)
-        return path
-
-    with_paths(config, note)
-    return [split_column(path)[0] for path in named if not is_url(path)]
+    return [split_column(path)[0] for path in paths_in(config) if not is_url(path)]
 
 
 def version_of(path: Path) -> list[tuple[str, int, int]]:
@@ -74,7 +49,7 @@ def read_recipes(config: PredictConfig) -> dict[str, Recipe]:
     """The recipe for each modality. Where its files lie, and what hardware runs it, are no part of one."""
     layers = [version_of(path) for path in layer_files(config) if path != Path(config.segment.checkpoint or "")]
     settings = asdict(with_paths(config, lambda path: os.path.basename(display(path))))  # noqa: PTH119
-    del settings["output_dir"]
+    del settings["output_dir"], settings["terrain"]["cache_dir"]
     for key in ("device", "runtime", "checkpoint"):
         del settings["segment"][key]
     text = json.dumps(settings | {"layers": layers})
@@ -84,7 +59,7 @@ def read_recipes(config: PredictConfig) -> dict[str, Recipe]:
 def _model(config: PredictConfig, modality: Modality) -> str:
     if config.segment.method != "network":
         return config.segment.method
-    path = Path(config.segment.checkpoint or shipped(modality))
+    path = checkpoint_path(modality, config.segment)
     return _sha256(path.absolute(), *version_of(path))
 
 

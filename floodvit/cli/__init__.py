@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from floodvit.cli import batch, context, data, demo, evaluate, inspect, predict, status, train
+from floodvit.cli import batch, context, correct, data, demo, evaluate, explain, inspect, predict, status, train
 from floodvit.cli.options import Parser, complain
 from floodvit.errors import FloodvitError, InputError
 from floodvit.version import __version__
@@ -15,6 +15,8 @@ _COMMANDS = {
     "predict": predict,
     "inspect": inspect,
     "context": context,
+    "explain": explain,
+    "correct": correct,
     "batch": batch,
     "status": status,
     "train": train,

@@ -28,6 +28,6 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"  --reference-water {shlex.quote(str(water.absolute()))}")
         with show_progress(scene.name) as progress:
             dem = fetch(DEM, download.dem_url, scene.grid, download.cache_dir, partial(progress, "elevation"))
-        print(f"Elevation, for a GIS ({DEM.credit}):\n  {dem.absolute()}")
+        print(f"Elevation ({DEM.credit}). Add:\n  --dem {shlex.quote(str(dem.absolute()))}")
 
     return options.for_each_scene(options.paths(arguments), fetch_for)

@@ -109,15 +109,25 @@ def settings(schema: type[T], name: str, arguments: argparse.Namespace, values: 
 
     from floodvit.config import load_config
 
-    options = {
-        dest.removeprefix("config:"): value for dest, value in vars(arguments).items() if dest.startswith("config:")
-    }
     overrides = list(filter(_is_override, arguments.words))
-    config = load_config(schema, name, overrides, options | (values or {}), getattr(arguments, "config", None))
+    config = load_config(
+        schema, name, overrides, _options(arguments) | (values or {}), getattr(arguments, "config", None)
+    )
     if arguments.show_config:
         print(OmegaConf.to_yaml(asdict(config)), end="")  # type: ignore[call-overload]
         raise SystemExit(0)
     return config
+
+
+def keys_given(arguments: argparse.Namespace) -> set[str]:
+    """The keys that the options and the overrides set."""
+    overridden = {word.lstrip("+~").partition("=")[0] for word in arguments.words if _is_override(word)}
+    return overridden | _options(arguments).keys()
+
+
+def _options(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = ((dest, value) for dest, value in vars(arguments).items() if value is not None)
+    return {dest.removeprefix("config:"): value for dest, value in given if dest.startswith("config:")}
 
 
 def _is_override(word: str) -> bool:

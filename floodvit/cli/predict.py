@@ -16,22 +16,32 @@ _WET = ("flood", "water", "seasonal_water", "normal_water")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_scene_options(parser)
+    add_fusion_option(parser)
+    add_mapping_options(parser)
+
+
+def add_fusion_option(parser: argparse.ArgumentParser) -> None:
     options.add_option(
         parser, "--with", key="fuse.scene", metavar="SCENE", help="the other sensor's view of the same ground, to fuse"
     )
-    add_mapping_options(parser)
 
 
 def add_mapping_options(parser: argparse.ArgumentParser) -> None:
     """The options that hold for any number of passes."""
     options.add_option(parser, "-o", "--output", key="output_dir", metavar="DIR", help="where each scene's folder goes")
+    add_layer_options(parser)
+
+
+def add_layer_options(parser: argparse.ArgumentParser) -> None:
     add = partial(options.add_option, parser, metavar="FILE")
     add("--reference-water", key="reference.water", help="normal water: a mask, a JRC layer or polygons")
     add("--before", key="reference.before", metavar="SCENE", help="a pass from before the flood, as the reference")
+    add("--dem", key="terrain.dem", help="heights, to rule out dark ground where water cannot stand")
     named = partial(add, action="append", metavar="FILE[:COLUMN]")
     named("--districts", key="impact.districts", help="districts, circles, villages or wards; may be repeated")
     named("--places", key="impact.places", help="villages or facilities, as points or CSV; may be repeated")
     add("--roads", key="impact.roads", action="append", help="roads, as lines; may be repeated")
+    named("--launch", key="rescue.launch", help="points where boats can be put in; by default, where roads meet water")
     add("--population", key="impact.population", help="a raster of people per cell")
     add("--formats", key="publish.formats", type=options.comma_list, metavar="gpkg,kml", help="more polygon files")
     add("--timezone", key="publish.timezone", metavar="ZONE", help="the report's local time")
@@ -42,7 +52,7 @@ def add_mapping_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from floodvit.pipeline import PredictConfig
+    from floodvit.inputs import PredictConfig
 
     config = options.settings(PredictConfig, "predict", arguments)
     return map_scenes(options.paths(arguments), config)
@@ -55,12 +65,12 @@ def map_scenes(scenes: list[str], config: "PredictConfig") -> int:
     def map_one(scene: str) -> None:
         with show_progress(PurePath(display(scene)).name) as progress:
             result = pipeline.run(scene, config, progress)
-        _announce(result)
+        announce(result)
 
     return options.for_each_scene(scenes, map_one)
 
 
-def _announce(result: "Result") -> None:
+def announce(result: "Result") -> None:
     summary, area = result.summary, result.area_ha
     for warning in summary["warnings"]:
         print(f"Warning: {warning}")
@@ -70,4 +80,12 @@ def _announce(result: "Result") -> None:
     print(
         f"{summary['scene']} ({summary['sensor']}): {found if summary['observed_ha'] else 'nothing observed'}{unseen}"
     )
+    if summary["terrain"] and any((excluded := summary["terrain"]["excluded_ha"]).values()):
+        print(f"Excluded by terrain: {excluded['steep']:,.1f} ha too steep, {excluded['high']:,.1f} ha too high")
+    for kind, counts in summary["rescue"].items():
+        boats = f"; {counts['routes']} with a boat route, {counts['unreachable']} without"
+        access = (
+            f"{counts['in_water']} in water, {counts['possibly_cut_off']} possibly cut off, {counts['unknown']} unknown"
+        )
+        print(f"{kind.capitalize()}: {access}{boats if counts['routes'] or counts['unreachable'] else ''}")
     print(f"Files: {result.folder}")

@@ -1,5 +1,6 @@
 """The tables that a control room reads: units and places, worst first. What is unknown is None, never 0."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,16 +11,13 @@ import shapely
 from floodvit.grid import Grid
 from floodvit.impact.layers import Layers
 from floodvit.impact.levels import Level
-from floodvit.impact.tally import COLUMN, tally
-from floodvit.mapping.classes import OBSERVED, Cover
+from floodvit.impact.tally import COLUMN, Sums, observed
+from floodvit.mapping.classes import HARMFUL, Cover
 from floodvit.mapping.flood_map import FloodMap
 
 Row = dict[str, Any]
-#: The water that should not be there, or may not be, from the worst.
-HARMFUL = (Cover.FLOOD, Cover.WATER, Cover.SEASONAL_WATER)
 PLACE_COLUMNS = ("name", "status", "layer", "within", "longitude", "latitude")
 _PLACE_ORDER = (*HARMFUL, Cover.NORMAL_WATER, Cover.NOT_OBSERVED, Cover.OUTSIDE, Cover.DRY)
-_OBSERVED_COLUMNS = np.array([COLUMN[cover] for cover in OBSERVED])
 _DECIMALS = {"people": 0, "road_km": 3, "places": 0}
 
 
@@ -36,24 +34,22 @@ class Impact:
         return {"levels": levels, **self.totals}
 
 
-def assess(flood_map: FloodMap, layers: Layers) -> Impact:
-    counted = tally(flood_map, layers)
+def assess(flood_map: FloodMap, layers: Layers, scene: Sums, levels: list[Sums]) -> Impact:
+    """From the `tally` of the layers' amounts over their levels."""
     units = [
         sorted(_unit_rows(level, sums, flood_map.grid), key=_severity)
-        for level, sums in zip(layers.levels, counted.levels, strict=True)
+        for level, sums in zip(layers.levels, levels, strict=True)
     ]
     totals = {
         measure: {cover.label: round(float(sums[column]), 3) for cover, column in COLUMN.items()}
-        for measure, sums in counted.scene.items()
+        for measure, sums in scene.items()
     }
     warnings = [
         f"The {measure.removesuffix('_km')} layer has nothing on the ground that was observed."
-        for measure, sums in counted.scene.items()
-        if not _observed(sums)
+        for measure, sums in scene.items()
+        if not observed(sums)
     ]
-    return Impact(
-        layers, units, _place_rows(layers, counted.place_classes.tolist()), totals, layers.warnings + warnings
-    )
+    return Impact(layers, units, _place_rows(layers, flood_map), totals, layers.warnings + warnings)
 
 
 def flood_is_unknown(area_ha: dict[Cover, float]) -> bool:
@@ -63,36 +59,32 @@ def flood_is_unknown(area_ha: dict[Cover, float]) -> bool:
     )
 
 
-def _observed(sums: np.ndarray) -> float:
-    return float(sums[_OBSERVED_COLUMNS].sum())
-
-
-def _unit_rows(level: Level, sums: dict[str, np.ndarray], grid: Grid) -> Iterator[Row]:
+def _unit_rows(level: Level, sums: Sums, grid: Grid) -> Iterator[Row]:
     # A unit inside the grid is measured in pixels as its classes are, so that all observed is 100 %.
     bounds, on_grid = shapely.bounds(level.outlines), sums["ha"].sum(axis=1)
     inside = (bounds[:, :2] > -0.5).all(axis=1) & (bounds[:, 2:] < np.add(grid.shape[::-1], 0.5)).all(axis=1)
     inside &= shapely.covers(grid.surroundings(0.01), level.shapes)
     whole = np.where(inside & (on_grid > 0), on_grid, np.maximum(level.area_ha, on_grid))
-    points = shapely.point_on_surface(level.shapes)
+    positions = lonlats(shapely.point_on_surface(level.shapes))
     for unit, name in enumerate(level.names):
         ha = {cover: float(sums["ha"][unit, column]) for cover, column in COLUMN.items()}
-        seen = _observed(sums["ha"][unit])
+        seen = float(observed(sums["ha"][unit]))
         known = {c: seen > 0 and (c is Cover.WATER or not flood_is_unknown(ha)) for c in Cover}
         row: Row = {"name": name, "level": level.name, "within": level.within[unit]}
-        row["flood_ha"] = _figure(ha[Cover.FLOOD], 2, known[Cover.FLOOD])
-        row["flooded_pct"] = _figure(100 * ha[Cover.FLOOD] / (seen or 1), 2, known[Cover.FLOOD])
-        row["observed_pct"] = _figure(100 * seen / whole[unit] if seen else 0, 2)
+        row["flood_ha"] = rounded(ha[Cover.FLOOD], 2, known[Cover.FLOOD])
+        row["flooded_pct"] = rounded(100 * ha[Cover.FLOOD] / (seen or 1), 2, known[Cover.FLOOD])
+        row["observed_pct"] = rounded(100 * seen / whole[unit] if seen else 0, 2)
         for cover in (Cover.WATER, Cover.SEASONAL_WATER, Cover.NORMAL_WATER):
-            row[f"{cover.label}_ha"] = _figure(ha[cover], 2, known[cover])
-        row |= {"observed_ha": _figure(seen, 2, seen > 0), "area_ha": _figure(whole[unit], 2)}
+            row[f"{cover.label}_ha"] = rounded(ha[cover], 2, known[cover])
+        row |= {"observed_ha": rounded(seen, 2, seen > 0), "area_ha": rounded(whole[unit], 2)}
         for measure in [measure for measure in _DECIMALS if measure in sums]:
             # A layer that has nothing in a unit may simply not reach it.
             amounts, decimals = sums[measure][unit], _DECIMALS[measure]
             for cover in HARMFUL:
-                is_known = known[cover] and _observed(amounts) > 0
-                row[f"{measure}_in_{cover.label}"] = _figure(amounts[COLUMN[cover]], decimals, is_known)
-            row[f"{measure}_observed"] = _figure(_observed(amounts), decimals, seen > 0)
-        yield row | _lonlat(points[unit]) | {"feature": unit + 1}
+                is_known = known[cover] and observed(amounts) > 0
+                row[f"{measure}_in_{cover.label}"] = rounded(amounts[COLUMN[cover]], decimals, is_known)
+            row[f"{measure}_observed"] = rounded(observed(amounts), decimals, seen > 0)
+        yield row | positions[unit] | {"feature": unit + 1}
 
 
 def _severity(row: Row) -> tuple[Any, ...]:
@@ -100,25 +92,27 @@ def _severity(row: Row) -> tuple[Any, ...]:
     return row["observed_ha"] is None, -wet, -(row["seasonal_water_ha"] or 0), -row["observed_pct"]
 
 
-def _place_rows(layers: Layers, classes: list[int]) -> list[Row]:
+def _place_rows(layers: Layers, flood_map: FloodMap) -> list[Row]:
     if (places := layers.places) is None:
         return []
-    within = [level.names_at(places.points) for level in reversed(layers.levels)]
+    classes = np.where(places.pixels < 0, Cover.OUTSIDE, flood_map.sample(flood_map.classes, places.pixels)).tolist()
+    within, positions = layers.whereabouts(places.points), lonlats(places.points)
     return [
         {
             "name": places.names[index],
             "status": Cover(classes[index]).label if places.points[index] is not None else "no_position",
             "layer": places.layers[index],
-            "within": ", ".join(names[index] for names in within if names[index]),
-            **_lonlat(places.points[index]),
+            "within": within[index],
+            **positions[index],
         }
         for index in sorted(range(len(classes)), key=lambda index: _PLACE_ORDER.index(classes[index]))
     ]
 
 
-def _lonlat(point: shapely.Point | None) -> Row:
-    return {"longitude": _figure(shapely.get_x(point), 5), "latitude": _figure(shapely.get_y(point), 5)}
+def lonlats(points: np.ndarray) -> list[Row]:
+    positions = zip(shapely.get_x(points).tolist(), shapely.get_y(points).tolist(), strict=True)
+    return [{"longitude": rounded(lon, 5), "latitude": rounded(lat, 5)} for lon, lat in positions]
 
 
-def _figure(value: float, decimals: int, known: bool = True) -> float | None:
-    return round(float(value), decimals or None) if known and np.isfinite(value) else None
+def rounded(value: Any, decimals: int, known: Any = True) -> float | None:
+    return round(float(value), decimals or None) if known and math.isfinite(value) else None

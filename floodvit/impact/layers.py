@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from floodvit.errors import require
 from floodvit.grid import Grid
 from floodvit.impact.amounts import Amounts
@@ -42,6 +44,11 @@ class Layers:
         places = self.places.scatter if self.places else None
         given: dict[str, Amounts | None] = {"people": self.population, "road_km": self.roads, "places": places}
         return {measure: amounts for measure, amounts in given.items() if amounts is not None}
+
+    def whereabouts(self, points: np.ndarray) -> list[str]:
+        """The names of the units that hold each point, from the smallest."""
+        within = [level.names_at(points) for level in reversed(self.levels)]
+        return [", ".join(names[index] for names in within if names[index]) for index in range(len(points))]
 
     @property
     def warnings(self) -> list[str]:

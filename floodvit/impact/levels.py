@@ -9,7 +9,7 @@ from pyproj import Transformer
 
 from floodvit.grid import Grid
 from floodvit.impact.names import names_of, split_column
-from floodvit.impact.spans import find_spans
+from floodvit.impact.spans import Zones, find_spans
 from floodvit.ingest.vectors import Kind, Layer, elsewhere, read_layers
 
 
@@ -25,6 +25,10 @@ class Level:
     outlines: np.ndarray  #: in the scene's pixels; None when far from it
     area_ha: np.ndarray
     spans: np.ndarray
+
+    @property
+    def zones(self) -> Zones:
+        return Zones(self.spans, len(self.names))
 
     def names_at(self, points: np.ndarray) -> list[str]:
         """The name of the unit that holds each point, or nothing."""

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import shapely
-from pyproj import Geod
 
 from floodvit.grid import Grid
 from floodvit.impact.amounts import Running, Scatter
-from floodvit.impact.spans import edges, expand
+from floodvit.impact.spans import edges
 from floodvit.ingest.vectors import Kind, read_layers, require_near
+from floodvit.mapping.runs import expand
 
 _STEPS_A_PIXEL = 4
 
@@ -42,5 +42,4 @@ def open_roads(files: list[str], grid: Grid) -> Roads:
     # A stretch that two routes share is drawn twice, perhaps in opposite directions. It is one road.
     ends = np.sort(np.column_stack([one @ [1j, 1], other @ [1j, 1]]), axis=1)
     ends = np.unique(np.stack([ends.imag, ends.real], axis=2), axis=0)
-    _, _, metres = Geod(ellps="WGS84").inv(*grid.lonlat(*ends[:, 0].T), *grid.lonlat(*ends[:, 1].T))
-    return Roads(grid, lines, ends, metres / 1000)
+    return Roads(grid, lines, ends, grid.metres_between(ends[:, 0], ends[:, 1]) / 1000)

@@ -1,17 +1,20 @@
 """Polygons as horizontal spans of pixels. The work follows their outlines, and they may overlap."""
 
+from typing import NamedTuple
+
 import numpy as np
 import shapely
+
+from floodvit.mapping.runs import expand, pixel_numbers
 
 #: Columns ``start`` up to ``stop`` of one row have their centres inside polygon number ``unit``.
 SPAN = np.dtype([("row", "i4"), ("start", "i4"), ("stop", "i4"), ("unit", "i4")])
 _BATCH = 100
 
 
-def expand(first: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Many ranges laid end to end: which range each number comes from, and the number."""
-    owner = np.repeat(np.arange(len(counts)), counts)
-    return owner, np.arange(len(owner)) + (first - np.cumsum(counts) + counts)[owner]
+class Zones(NamedTuple):
+    spans: np.ndarray  #: by row
+    units: int
 
 
 def edges(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -24,7 +27,7 @@ def edges(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def find_spans(polygons: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """The spans of valid polygons given in pixel positions, by row. Neighbours never share or skip a pixel."""
     batches = [_spans(polygons[first : first + _BATCH], first, shape) for first in range(0, len(polygons), _BATCH)]
-    spans = np.concatenate(batches)
+    spans = np.concatenate([np.zeros(0, SPAN), *batches])
     return spans.take(np.argsort(spans["row"], kind="stable"))
 
 
@@ -51,11 +54,6 @@ def _spans(polygons: np.ndarray, first_unit: int, shape: tuple[int, int]) -> np.
 
 def in_rows(spans: np.ndarray, top: int, bottom: int) -> np.ndarray:
     return spans[slice(*np.searchsorted(spans["row"], np.array([top, bottom], np.int32)))]
-
-
-def pixel_numbers(runs: np.ndarray, end: str, width: int) -> np.ndarray:
-    """Where runs or spans start or stop, counting pixels row after row."""
-    return runs["row"].astype(np.int64) * width + runs[end]
 
 
 def cut(runs: np.ndarray, spans: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,58 +1,45 @@
-"""Add up hectares, people, road and places by class, for a whole scene and for each unit, in one pass."""
+"""Add up hectares, people, road and places by class, for a whole scene and for any zones, in one pass."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from rasterio.windows import Window
 
-from floodvit.impact.amounts import Running
-from floodvit.impact.layers import Layers
-from floodvit.impact.spans import cut, in_rows, pixel_numbers
-from floodvit.ingest.overlay import chunks
-from floodvit.mapping.classes import Cover
+from floodvit.impact.amounts import Amounts, Running
+from floodvit.impact.spans import Zones, cut, in_rows
+from floodvit.mapping.classes import OBSERVED, Cover
 from floodvit.mapping.flood_map import FloodMap
-from floodvit.mapping.runs import find_runs, hectares
+from floodvit.mapping.runs import hectares, pixel_numbers
 
-#: Totals have a column for each class, in this order.
+#: By measure: an array with a column for each class.
+Sums = dict[str, np.ndarray]
 COLUMN = {cover: column for column, cover in enumerate(Cover)}
 _COLUMN_OF_VALUE = np.zeros(256, np.intp)
 _COLUMN_OF_VALUE[list(COLUMN)] = list(COLUMN.values())
+_OBSERVED_COLUMNS = _COLUMN_OF_VALUE[list(OBSERVED)]
 
 
-@dataclass(frozen=True)
-class Tally:
-    scene: dict[str, np.ndarray]  #: by measure: (class,)
-    levels: list[dict[str, np.ndarray]]  #: for each level, by measure and with "ha": (unit, class)
-    place_classes: np.ndarray  #: the class under each place; outside for one with no position
-
-
-def tally(flood_map: FloodMap, layers: Layers) -> Tally:
-    grid, amounts = flood_map.grid, layers.amounts
-    pixels = layers.places.pixels if layers.places else np.zeros(0, np.intp)
-    totals = Tally(
-        {measure: np.zeros(len(Cover)) for measure in amounts},
-        [
-            {measure: np.zeros((len(level.names), len(Cover))) for measure in ("ha", *amounts)}
-            for level in layers.levels
-        ],
-        np.full(len(pixels), Cover.OUTSIDE, np.uint8),
-    )
-    for window in chunks(Window(0, 0, grid.width, grid.height)) if amounts or layers.levels else ():
-        top, bottom = window.row_off, window.row_off + window.height
-        classes = flood_map.read_classes(window)
-        runs = find_runs(classes, top)
-        here = (pixels >= top * grid.width) & (pixels < bottom * grid.width)
-        totals.place_classes[here] = classes.take(pixels[here] - top * grid.width)
+def tally(flood_map: FloodMap, amounts: Mapping[str, Amounts], zonings: Sequence[Zones]) -> tuple[Sums, list[Sums]]:
+    """The scene's sums, and those of each zoning: with a row for each zone, and the further measure "ha"."""
+    grid = flood_map.grid
+    scene = {measure: np.zeros(len(Cover)) for measure in amounts}
+    zoned = [{measure: np.zeros((zones.units, len(Cover))) for measure in ("ha", *amounts)} for zones in zonings]
+    for window in flood_map.windows() if amounts or zonings else ():
+        top, bottom, runs = window.row_off, window.row_off + window.height, flood_map.runs(window)
         on_strip = {measure: layer.running(top, bottom) for measure, layer in amounts.items()}
         for measure, running in on_strip.items():
-            _add(totals.scene[measure], _COLUMN_OF_VALUE[runs["cover"]], _along(runs, running, grid.width))
-        for level, sums in zip(layers.levels, totals.levels, strict=True):
-            pieces, unit = cut(runs, in_rows(level.spans, top, bottom), grid.width)
+            _add(scene[measure], _COLUMN_OF_VALUE[runs["cover"]], _along(runs, running, grid.width))
+        for zones, sums in zip(zonings, zoned, strict=True):
+            pieces, unit = cut(runs, in_rows(zones.spans, top, bottom), grid.width)
             cell = unit * len(Cover) + _COLUMN_OF_VALUE[pieces["cover"]]
             _add(sums["ha"], cell, hectares(pieces, grid))
             for measure, running in on_strip.items():
                 _add(sums[measure], cell, _along(pieces, running, grid.width))
-    return totals
+    return scene, zoned
+
+
+def observed(sums: np.ndarray) -> np.ndarray:
+    """The total of the classes that were seen."""
+    return sums[..., _OBSERVED_COLUMNS].sum(axis=-1)
 
 
 def _along(runs: np.ndarray, running: Running, width: int) -> np.ndarray:

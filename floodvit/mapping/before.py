@@ -10,7 +10,7 @@ from floodvit.ingest import Scene, open_second_scene
 from floodvit.ingest.area import crop_around
 from floodvit.mapping.classes import OBSERVED, WET, Cover
 from floodvit.mapping.flood_map import FloodMap
-from floodvit.mapping.reference import Reference, ReferenceConfig, Usual, warped
+from floodvit.mapping.reference import Reference, ReferenceConfig, Usual
 from floodvit.mapping.segment import SegmentConfig, load_segmenter, segment
 from floodvit.model.segmenter import Segmenter
 from floodvit.tiling import TilingConfig
@@ -27,21 +27,18 @@ class Before:
 
     def reference(self, tiling: TilingConfig, scratch: Path) -> Reference:
         """Map the earlier pass on its own grid. Ground that it did not see is unknown."""
-        scene, folder = self.scene, scratch / "before"
-        folder.mkdir()
-        earlier = FloodMap.store(segment(scene, self.segmenter, tiling), scene.grid, folder)
+        scene = self.scene
+        earlier = FloodMap.store(segment(scene, self.segmenter, tiling), scene.grid, scratch / "before")
         if not any(earlier.area_ha[cover] for cover in OBSERVED):
             raise InputError(
                 scene.source, f"it saw none of the ground of {self.later.name}", "Give --before a clearer pass"
             )
 
-        def usual(top: int, rows: int) -> np.ndarray:
-            return warped(
-                lambda window: _STATES[earlier.read_classes(window)], scene.grid, self.later.grid.rows(top, rows)
-            )
+        def read(top: int, rows: int) -> np.ndarray:
+            return earlier.laid_on(earlier.classes, self.later.grid.rows(top, rows))
 
         warnings = tuple(f"{scene.name}: {warning}" for warning in scene.warnings)
-        return Reference({"name": scene.name, "kind": "before", **scene.pass_facts}, usual, warnings)
+        return Reference({"name": scene.name, "kind": "before", **scene.pass_facts}, read, _STATES, None, warnings)
 
 
 def open_before(later: Scene, config: ReferenceConfig, segmenting: SegmentConfig) -> Before | None:

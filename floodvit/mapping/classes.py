@@ -22,6 +22,9 @@ class Cover(IntEnum):
 
 WET = (Cover.FLOOD, Cover.NORMAL_WATER, Cover.WATER, Cover.SEASONAL_WATER)
 OBSERVED = (Cover.DRY, *WET)
+UNSEEN = (Cover.NOT_OBSERVED, Cover.OUTSIDE)
+#: The water that should not be there, or may not be, from the worst.
+HARMFUL = (Cover.FLOOD, Cover.WATER, Cover.SEASONAL_WATER)
 #: The classes that get polygons, in order of value.
 DRAWN = tuple(sorted((*WET, Cover.NOT_OBSERVED)))
 #: From the Okabe-Ito palette, which colour-blind readers can tell apart.

@@ -8,15 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rasterio.vrt import WarpedVRT
-from rasterio.windows import Window
 
 from floodvit.errors import InputError, require
 from floodvit.ingest import IngestConfig, Modality, Scene, open_second_scene
 from floodvit.ingest.area import crop_around
 from floodvit.mapping.classes import UNKNOWN
 from floodvit.mapping.flood_map import FloodMap
-from floodvit.mapping.segment import SegmentConfig, Strip, classify, load_segmenter, segment
+from floodvit.mapping.segment import SegmentConfig, Strip, classify, is_water, load_segmenter, segment
 from floodvit.model.segmenter import Segmenter
 from floodvit.tiling import TilingConfig
 
@@ -85,20 +83,19 @@ class Pair:
 
     def fuse(self, strips: Iterable[Strip], threshold: float, tiling: TilingConfig, scratch: Path) -> Iterator[Strip]:
         """Map the other scene on its own grid, then lay that map under each of the first scene's strips."""
-        folder, grid = scratch / "other", self.first.grid
-        folder.mkdir()
-        other = FloodMap.store(segment(self.other, self.segmenter, tiling), self.other.grid, folder)
-        onto = {"crs": grid.crs, "transform": grid.transform, "width": grid.width, "height": grid.height}
+        other = FloodMap.store(segment(self.other, self.segmenter, tiling), self.other.grid, scratch / "other")
+        names = ("optical", "radar") if self.first.modality is Modality.OPTICAL else ("radar", "optical")
         top = 0
-        with other.open(other.percent) as source, WarpedVRT(source, **onto) as warped:
-            for strip in strips:
-                theirs = warped.read(1, window=Window(0, top, grid.width, len(strip.classes)))
-                seen = theirs != UNKNOWN
-                self.seen += int(np.count_nonzero(seen))
-                self.filled += int(np.count_nonzero(seen & (strip.percent == UNKNOWN)))
-                percent = self._table[strip.percent.astype(np.uint16) << 8 | theirs]
-                yield classify(percent, strip.classes * (percent == UNKNOWN), threshold)
-                top += len(theirs)
+        for classes, mine, _ in strips:
+            theirs = other.laid_on(other.percent, self.first.grid.rows(top, len(classes)))
+            first_saw, other_saw = mine != UNKNOWN, theirs != UNKNOWN
+            self.seen += int(np.count_nonzero(other_saw))
+            self.filled += int(np.count_nonzero(other_saw & ~first_saw))
+            disputed = first_saw & other_saw & (is_water(mine, threshold) != is_water(theirs, self.segmenter.threshold))
+            percent = self._table[mine.astype(np.uint16) << 8 | theirs]
+            planes = dict(zip(names, (first_saw, other_saw), strict=True), disputed=disputed)
+            yield classify(percent, classes * (percent == UNKNOWN), threshold)._replace(planes=planes)
+            top += len(classes)
 
     @cached_property
     def _table(self) -> np.ndarray:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +21,14 @@ from floodvit.ingest.files import RASTER_SUFFIXES
 from floodvit.ingest.overlay import chunks, lay_over, open_overlay, read_band, window_under
 from floodvit.ingest.raster import grid_of
 from floodvit.ingest.vectors import Kind, elsewhere, read_layers, require_near
-from floodvit.mapping.classes import Cover
+from floodvit.mapping.classes import UNKNOWN, Cover
 from floodvit.mapping.segment import Strip
 
 #: The largest value of each kind of raster.
 _KINDS = {"mask": 1, "extent": 1, "seasonality": 12, "occurrence": 100}
 #: JRC's value for no data, which its files do not tag.
 _JRC_NO_DATA = 255
+_NO_DATA = 256
 
 
 @dataclass
@@ -68,20 +70,28 @@ _VERDICT = np.array(
 @dataclass(frozen=True)
 class Reference:
     facts: dict[str, str | None]  #: its name and kind, for the summary
-    usual: Callable[[int, int], np.ndarray]  #: `Usual` values for (first row, number of rows) of the scene
+    read: Callable[[int, int], np.ndarray]  #: its own codes, for (first row, number of rows) of the scene
+    states: np.ndarray  #: the `Usual` of each code
+    percent: np.ndarray | None = None  #: how much of the time each code's ground is wet, if it tells
     warnings: tuple[str, ...] = ()
 
 
 def separate(strips: Iterable[Strip], references: Sequence[Reference]) -> Iterator[Strip]:
     """Sort the strips' water into flood, seasonal and normal water. Where no reference knows, it stays water."""
     top = 0
-    for strip in strips:
-        wet = np.flatnonzero(strip.classes == np.uint8(Cover.WATER)) if references else ()
-        if len(wet):
-            usual = np.maximum.reduce([reference.usual(top, len(strip.classes)).take(wet) for reference in references])
-            strip.classes.put(wet, _VERDICT[usual])
-        top += len(strip.classes)
-        yield strip
+    for classes, percent, planes in strips:
+        wet = np.flatnonzero(classes == np.uint8(Cover.WATER))
+        usual, noted = np.zeros(len(wet), np.uint8), {"known": np.zeros(classes.shape, bool)}
+        for reference in references:
+            codes = reference.read(top, len(classes)).take(wet) if len(wet) else wet
+            usual = np.maximum(usual, reference.states[codes])
+            if reference.percent is not None:
+                noted["wet"] = np.full(classes.shape, UNKNOWN, np.uint8)
+                noted["wet"].put(wet, reference.percent[codes])
+        classes.put(wet, _VERDICT[usual])
+        noted["known"].put(wet, usual > Usual.DRY)
+        yield Strip(classes, percent, {**planes, **noted})
+        top += len(classes)
 
 
 def open_references(config: ReferenceConfig, grid: Grid) -> list[Reference]:
@@ -92,10 +102,13 @@ def open_references(config: ReferenceConfig, grid: Grid) -> list[Reference]:
     return [_from_raster(path, config, grid) if path.suffix.lower() in RASTER_SUFFIXES else _from_polygons(path, grid)]
 
 
-def warped(read: Callable[[Window], np.ndarray], source: Grid, target: Grid) -> np.ndarray:
-    states = np.full(target.shape, Usual.UNKNOWN, np.uint8)
-    lay_over(read, source, target, states)
-    return states
+def burn(shapes: shapely.STRtree, values: np.ndarray, top: int, out: np.ndarray) -> np.ndarray:
+    """Paint placed polygons, in order and each with its value, on rows that start at ``top``."""
+    near = np.sort(shapes.query(shapely.box(0, top, out.shape[1], top + len(out))))
+    if len(near := near[shapely.area(shapes.geometries[near]) > 0]):
+        painted = zip(shapes.geometries[near], values[near].astype(int).tolist(), strict=True)
+        rasterize(painted, out=out, transform=Affine.translation(0, top))
+    return out
 
 
 def _from_polygons(path: Path, grid: Grid) -> Reference:
@@ -105,15 +118,14 @@ def _from_polygons(path: Path, grid: Grid) -> Reference:
     shapes = shapes[shapely.area(shapes) > 0]
     tree = shapely.STRtree(shapes)
 
-    def usual(top: int, rows: int) -> np.ndarray:
-        states = np.full((rows, grid.width), Usual.DRY, np.uint8)
-        if len(near := tree.query(shapely.box(0, top, grid.width, top + rows))):
-            rasterize(shapes[near], out=states, transform=Affine.translation(0, top), default_value=Usual.PERMANENT)
-        return states
+    def read(top: int, rows: int) -> np.ndarray:
+        return burn(tree, np.ones(len(shapes)), top, np.zeros((rows, grid.width), np.uint8))
 
     inside = len(tree.query(shapely.box(0, 0, grid.width, grid.height), "intersects"))
     warnings = () if inside else (f"{path.name} has no water inside the scene, so all water is called flood.",)
-    return Reference({"name": path.name, "kind": "polygons"}, usual, warnings)
+    return Reference(
+        {"name": path.name, "kind": "polygons"}, read, np.array([Usual.DRY, Usual.PERMANENT]), None, warnings
+    )
 
 
 def _from_raster(path: Path, config: ReferenceConfig, grid: Grid) -> Reference:
@@ -136,21 +148,27 @@ def _from_raster(path: Path, config: ReferenceConfig, grid: Grid) -> Reference:
     if not states[present].any() or (zero_is_tagged and present == [0]):
         raise elsewhere(path, grid)
 
-    def usual(top: int, rows: int) -> np.ndarray:
+    def read(top: int, rows: int) -> np.ndarray:
+        codes = np.full((rows, grid.width), _NO_DATA, np.uint16)
         with open_overlay(path) as dataset:
-            return warped(lambda window: states[_read_bytes(path, dataset, window)], source, grid.rows(top, rows))
+            lay_over(partial(_read_bytes, path, dataset), source, grid.rows(top, rows), codes)
+        return codes
 
+    percent = None
+    if (most := _KINDS[kind]) > 1:
+        percent = np.full(len(states), UNKNOWN, np.uint8)
+        percent[: most + 1] = np.linspace(0, 100, most + 1).round()
     warning = f"{path.name} tags 0 as no data. That is taken as usually dry ground."
-    return Reference({"name": path.name, "kind": kind}, usual, (warning,) if zero_is_tagged else ())
+    return Reference({"name": path.name, "kind": kind}, read, states, percent, (warning,) if zero_is_tagged else ())
 
 
 def _read_bytes(path: Path, dataset: DatasetReader, window: Window) -> np.ndarray:
-    """Values from 0 to 255, and 256 for no data."""
+    """Values from 0 to 255, and `_NO_DATA`."""
     values = read_band(dataset, window)
     if dataset.dtypes[0] != "uint8" and ((values < 0) | (values > 255)).any():
         cause = f"it has values from {np.nanmin(values):g} to {np.nanmax(values):g}, so it is not a map of water"
         raise InputError(path, cause, "Give a mask or a JRC layer, with its no-data value tagged")
-    np.copyto(values, 0 if dataset.nodata == 0 else 256, where=np.isnan(values))
+    np.copyto(values, 0 if dataset.nodata == 0 else _NO_DATA, where=np.isnan(values))
     whole = values.astype(np.uint16)
     if "float" in dataset.dtypes[0] and (whole != values).any():
         raise InputError(path, "it has fractions, so what they mean is unclear", "Give a mask, or whole percentages")
@@ -158,11 +176,11 @@ def _read_bytes(path: Path, dataset: DatasetReader, window: Window) -> np.ndarra
 
 
 def _values_present(path: Path, dataset: DatasetReader, window: Window) -> list[int]:
-    present = np.zeros(257, bool)
+    present = np.zeros(_NO_DATA + 1, bool)
     for chunk in chunks(window):
         values = _read_bytes(path, dataset, chunk).ravel()
         present[values[:1]] = present[values[1:][values[1:] != values[:-1]]] = True
-    return np.flatnonzero(present[:256]).tolist()
+    return np.flatnonzero(present[:_NO_DATA]).tolist()
 
 
 def _kind(path: Path, dataset: DatasetReader, present: list[int]) -> str:
@@ -195,7 +213,7 @@ def _kind(path: Path, dataset: DatasetReader, present: list[int]) -> str:
 
 def _states(kind: str, config: ReferenceConfig) -> np.ndarray:
     """The `Usual` of each value that `_read_bytes` gives."""
-    states = np.full(257, Usual.UNKNOWN, np.uint8)
+    states = np.full(_NO_DATA + 1, Usual.UNKNOWN, np.uint8)
     percent = np.linspace(0, 100, _KINDS[kind] + 1)
     wet = np.where(percent >= config.permanent_pct, Usual.PERMANENT, Usual.SEASONAL)
     states[: len(percent)] = np.where(percent >= config.seasonal_pct, wet, Usual.DRY)

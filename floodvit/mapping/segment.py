@@ -4,11 +4,12 @@ import math
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -52,13 +53,19 @@ class Strip(NamedTuple):
 
     classes: np.ndarray
     percent: np.ndarray
+    #: What the stages note of each pixel, for `Evidence`: flags, or bytes with `UNKNOWN`. The same in every strip.
+    planes: Mapping[str, np.ndarray] = MappingProxyType({})
+
+
+def checkpoint_path(modality: Modality, config: SegmentConfig) -> Path:
+    return Path(config.checkpoint) if config.checkpoint else shipped(modality)
 
 
 def load_segmenter(modality: Modality, config: SegmentConfig) -> Segmenter:
     """The configured segmenter. A network is loaded once and shared, until its file changes."""
     if config.method == "threshold":
         return ThresholdSegmenter(config.threshold or 0.5)
-    path = Path(config.checkpoint) if config.checkpoint else shipped(modality)
+    path = checkpoint_path(modality, config)
     modified = path.stat().st_mtime_ns if os.path.isfile(path) else None  # noqa: PTH113
     segmenter = _load_network(path.absolute(), modified, config.runtime, config.device, config.precision)
     return replace(segmenter, card=replace(segmenter.card, threshold=config.threshold or segmenter.threshold))
@@ -72,11 +79,11 @@ def _load_network(path: Path, modified: int | None, engine: str, device: str, pr
 
 
 def segment(
-    scene: Scene, segmenter: Segmenter, tiling: TilingConfig, watch: Callable[[Pixels], None] = lambda pixels: None
+    scene: Scene, segmenter: Segmenter, tiling: TilingConfig, watches: Sequence[Callable[[Pixels], None]] = ()
 ) -> Iterator[Strip]:
     """Yield the map from the top. Reading, the network and the caller each work in a thread of their own.
 
-    ``watch`` is shown each strip of the scene as it is read, in the reading thread. It must not change it.
+    ``watches`` are shown each strip of the scene as it is read, in the reading thread. They must not change it.
     """
     segmenter = segmenter.suited_to(scene)
     blank = np.zeros((len(segmenter.outputs), segmenter.tile, segmenter.tile), np.float32)
@@ -97,7 +104,8 @@ def segment(
 
     def values() -> Generator[np.ndarray, None, None]:
         for pixels in scene.strips():
-            watch(pixels)
+            for watch in watches:
+                watch(pixels)
             codes = np.isnan(pixels.values[0]).view(np.uint8) * np.uint8(Cover.OUTSIDE)
             np.copyto(codes, np.uint8(Cover.NOT_OBSERVED), where=pixels.hidden)
             waiting.append(codes)
@@ -119,8 +127,12 @@ def segment(
             top += len(codes)
 
 
+def is_water(percent: np.ndarray, threshold: float) -> np.ndarray:
+    return percent >= math.ceil(round(100 * threshold, 6))
+
+
 def classify(percent: np.ndarray, unseen: np.ndarray, threshold: float) -> Strip:
     """Call water from the rounded probability, so that the two rasters agree. ``unseen`` is a class, or 0."""
-    water = percent >= math.ceil(round(100 * threshold, 6))
+    water = is_water(percent, threshold)
     np.copyto(percent, UNKNOWN, where=unseen > 0)
     return Strip(np.maximum(unseen, water.view(np.uint8) * np.uint8(Cover.WATER)), percent)

@@ -73,17 +73,21 @@ class NetworkSegmenter:
         del card["trained_on"]
         return {"name": self.name, "sha256": self.sha256, "runtime": self.runtime.name, **card}
 
+    def prepared(self, tile: np.ndarray, bands: Sequence[str]) -> np.ndarray:
+        """A tile of physical values, as the network takes it."""
+        return _resized(encode(tile, bands, self.card.channels), self.card.tile)
+
     def __call__(self, tiles: Iterable[np.ndarray], bands: Sequence[str]) -> list[np.ndarray]:
-        encoded = (encode(tile, bands, self.card.channels) for tile in tiles)
-        if self.zoom == 1:
-            return self.runtime(encoded)
-        import cv2
+        return [_resized(answer, self.tile) for answer in self.runtime(self.prepared(tile, bands) for tile in tiles)]
 
-        def resized(planes: np.ndarray, side: int, how: int) -> np.ndarray:
-            return np.stack([cv2.resize(plane, (side, side), interpolation=how) for plane in planes])
 
-        answers = self.runtime(resized(tile, self.card.tile, cv2.INTER_LINEAR) for tile in encoded)
-        return [resized(answer, self.tile, cv2.INTER_AREA) for answer in answers]
+def _resized(planes: np.ndarray, side: int) -> np.ndarray:
+    if side == planes.shape[-1]:
+        return planes
+    import cv2
+
+    how = cv2.INTER_LINEAR if side > planes.shape[-1] else cv2.INTER_AREA
+    return np.stack([cv2.resize(plane, (side, side), interpolation=how) for plane in planes])
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Self
 
 from floodvit.errors import InputError
+from floodvit.publish.review import APPLIED, marked_files
 from floodvit.publish.summary import SUMMARY
 
 _PREFIX = ".floodvit-partial-"
@@ -34,8 +35,8 @@ def _is_folder(path: Path) -> bool:
 class Delivery:
     """A context manager. Write the outputs to ``files`` and call `commit`; anything else leaves no trace."""
 
-    def __init__(self, output_dir: Path, name: str, scene_id: str) -> None:
-        self._output_dir, self._name, self._scene_id = output_dir, name, scene_id
+    def __init__(self, output_dir: Path, name: str, *scene_ids: str) -> None:
+        self._output_dir, self._name, self._scene_ids = output_dir, name, scene_ids
 
     def __enter__(self) -> Self:
         try:
@@ -56,7 +57,7 @@ class Delivery:
     def commit(self) -> Path:
         """Publish under the scene's name. Only an earlier map of this very scene is replaced."""
         flush(self.files)
-        return move_into_place(self.files, self._output_dir, self._name, [self._scene_id])
+        return move_into_place(self.files, self._output_dir, self._name, self._scene_ids)
 
     def _sweep(self) -> None:
         """Remove what killed runs left behind."""
@@ -97,10 +98,14 @@ def write_whole(path: Path, content: bytes, scratch: Path) -> None:
     partial.replace(path)
 
 
-def _targets(output_dir: Path, name: str) -> Iterator[Path]:
-    # A STAC item's id, and so a scene's name, can be any text.
+def plain_name(name: str, max_bytes: int = 240) -> str:
+    """A scene's name as a file's. A STAC item's id, and so that name, can be any text."""
     plain = re.sub(r"[/\\\x00-\x1f\ud800-\udfff]", "_", name).lstrip(".")
-    name = plain.encode()[:240].decode(errors="ignore") or "scene"
+    return plain.encode()[:max_bytes].decode(errors="ignore") or "scene"
+
+
+def _targets(output_dir: Path, name: str) -> Iterator[Path]:
+    name = plain_name(name)
     return (output_dir / (name if number == 1 else f"{name}-{number}") for number in count(1))
 
 
@@ -128,6 +133,9 @@ def _replace(files: Path, target: Path, scene_ids: Collection[str]) -> bool:
         return False
     # The user's own files stay, and one with a name that we now need is not overwritten.
     ours = _written(files, scene_ids)
+    # So do an analyst's verdicts, which only a correction takes in.
+    if marked_files(target) and APPLIED not in ours:
+        return False
     folders = {name.partition("/")[0] for name in ours if "/" in name}
     needed = (ours - written) | {name for name in folders if not _is_folder(target / name)}
     if any(os.path.lexists(target / name) for name in needed):

@@ -12,12 +12,10 @@ import numpy as np
 import shapely
 
 from floodvit.mapping.classes import COLOURS, DRAWN
+from floodvit.mapping.evidence import COLUMNS
 from floodvit.mapping.vectorize import Features
 
 FORMAT_VERSION = 1
-_NO_POLYGONS = Features(
-    {"class": np.zeros(0, object), "area_ha": np.zeros(0), "confidence": np.zeros(0)}, np.zeros(0, object)
-)
 
 
 def exporting(
@@ -34,15 +32,15 @@ def exporting(
 def _through_geopackage(batches: Iterable[Features], shared: dict[str, Any], path: Path) -> Iterator[Features]:
     import pyogrio
 
-    def write(batch: Features, draft: Path) -> None:
-        columns, shapes = batch
+    def write(columns: dict[str, np.ndarray], shapes: np.ndarray, draft: Path) -> None:
         columns = columns | {key: np.full(len(shapes), value, object) for key, value in shared.items()}
         try:
             pyogrio.raw.write(
                 str(draft),
                 shapely.to_wkb(shapes),
-                list(columns.values()),
+                [np.ma.getdata(column) for column in columns.values()],
                 list(columns),
+                field_mask=[np.ma.getmaskarray(column) for column in columns.values()],
                 layer="flood",
                 driver="GPKG",
                 geometry_type="MultiPolygon",
@@ -59,9 +57,9 @@ def _through_geopackage(batches: Iterable[Features], shared: dict[str, Any], pat
     # pyogrio takes a "!" in a path for an archive, and the user's folder may have one.
     with tempfile.TemporaryDirectory(prefix="floodvit-") as folder:
         draft = Path(folder, path.name)
-        write(_NO_POLYGONS, draft)
+        write({name: np.zeros(0, kind) for name, kind in COLUMNS.items()}, np.zeros(0, object), draft)
         for batch in batches:
-            write(batch, draft)
+            write(batch.columns, batch.polygons, draft)
             yield batch
         shutil.copyfile(draft, path)
 
@@ -76,21 +74,20 @@ def _through_kml(batches: Iterable[Features], shared: dict[str, Any], path: Path
             file.write(f'<Style id="{cover.label}">{fill}</Style>\n')
         file.write(f"{_kml_data({'format_version': FORMAT_VERSION})}\n")
         for batch in batches:
-            columns, shapes = batch
-            for shape, *values in zip(shapes, *(column.tolist() for column in columns.values()), strict=True):
-                facts = dict(zip(columns, values, strict=True)) | shared
+            for shape, facts in zip(batch.polygons, batch.rows(), strict=True):
                 title = f"<name>{facts['class']}</name><styleUrl>#{facts['class']}</styleUrl>"
-                file.write(f"<Placemark>{title}{_kml_data(facts)}{_kml_geometry(shape)}</Placemark>\n")
+                file.write(f"<Placemark>{title}{_kml_data(facts | shared)}{_kml_geometry(shape)}</Placemark>\n")
             yield batch
         file.write("</Document></kml>\n")
 
 
+def xml_text(text: str) -> str:
+    """Without the characters that XML cannot hold in any form."""
+    return re.sub(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]", " ", text)
+
+
 def _kml_data(facts: dict[str, Any]) -> str:
-    known = {
-        key: re.sub(r"[\x00-\x1f]", " ", str(value))
-        for key, value in facts.items()
-        if value is not None and value == value
-    }
+    known = {key: xml_text(str(value)) for key, value in facts.items() if value is not None}
     data = "".join(f'<Data name="{key}"><value>{escape(value)}</value></Data>' for key, value in known.items())
     return f"<ExtendedData>{data}</ExtendedData>"
 

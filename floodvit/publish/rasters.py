@@ -16,7 +16,7 @@ def write_rasters(flood_map: FloodMap, folder: Path) -> None:
 
 
 def _write_cog(flood_map: FloodMap, plane: Path, path: Path, description: str, colours: dict | None = None) -> None:
-    with flood_map.open(plane, "r+") as source:
+    with flood_map.open(plane) as source:
         source.set_band_description(1, description)
         source.update_tags(FLOODVIT_FORMAT_VERSION=FORMAT_VERSION)
         if colours:

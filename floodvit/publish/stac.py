@@ -20,6 +20,7 @@ _KINDS = {
     ".geojson": ("application/geo+json", "data"),
     ".gpkg": ("application/geopackage+sqlite3", "data"),
     ".kml": ("application/vnd.google-earth.kml+xml", "data"),
+    ".gpx": ("application/gpx+xml", "data"),
     ".csv": ("text/csv", "data"),
     ".json": ("application/json", "metadata"),
     ".html": ("text/html", "overview"),

@@ -1,4 +1,4 @@
-"""districts.csv and places.csv, as Excel opens them."""
+"""districts.csv, places.csv and priorities.csv, as Excel opens them."""
 
 import csv
 from collections.abc import Iterable
@@ -6,18 +6,21 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from floodvit.impact.assess import PLACE_COLUMNS, Impact, Row
+from floodvit.findings import Findings
+from floodvit.impact.assess import PLACE_COLUMNS, Row
 
 FORMAT_VERSION = 1
 
 
-def write_tables(impact: Impact, pass_facts: dict[str, Any], folder: Path) -> None:
+def write_tables(findings: Findings, pass_facts: dict[str, Any], folder: Path) -> None:
     # A table is forwarded on its own, so each row says which pass it is from.
-    shared = pass_facts | {"format_version": FORMAT_VERSION}
+    impact, shared = findings.impact, pass_facts | {"format_version": FORMAT_VERSION}
     if impact.units:
         write_table(folder / "districts.csv", impact.units[0][0], chain(*impact.units), shared)
     if impact.layers.places:
         write_table(folder / "places.csv", PLACE_COLUMNS, impact.places, shared)
+    if rows := [{key: row[key] for key in row if key != "line"} for row in findings.priorities.rows]:
+        write_table(folder / "priorities.csv", rows[0], rows, shared)
 
 
 def write_table(path: Path, columns: Iterable[str], rows: Iterable[Row], shared: Row) -> None:

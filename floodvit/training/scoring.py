@@ -16,7 +16,8 @@ _BOOTSTRAP_DRAWS = 1000
 
 
 def classify_chip(scene: Scene, segmenter: Segmenter, tiling: TilingConfig) -> Strip:
-    return Strip(*map(np.concatenate, zip(*segment(scene, segmenter, tiling), strict=True)))
+    classes, percent, _ = zip(*segment(scene, segmenter, tiling), strict=True)
+    return Strip(np.concatenate(classes), np.concatenate(percent))
 
 
 def confusion(label: np.ndarray, classes: np.ndarray) -> np.ndarray:

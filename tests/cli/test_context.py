@@ -36,11 +36,12 @@ def heights(tmp_path):
 
 def test_the_printed_option_works_and_a_second_run_needs_no_server(tmp_path, server, context, capsys):
     assert context() == 0
-    (line,) = [line for line in capsys.readouterr().out.splitlines() if line.startswith("  --")]
+    line, dem = [line for line in capsys.readouterr().out.splitlines() if line.startswith("  --")]
     option, path = shlex.split(line)
     area = mapped(tmp_path, reference_water=path).area_ha
     assert (option, area["flood"], area["water"]) == ("--reference-water", about(area["normal_water"]), 0)
     assert heights(tmp_path) == [89, 90]
+    assert mapped(tmp_path, dem=shlex.split(dem)[1]).summary["terrain"]["covered_pct"] == 100
     asked = server.requests()
     shutil.rmtree(server.root / "occurrence")
     assert context() == 0

@@ -139,7 +139,10 @@ def test_the_demo_says_that_it_is_simulated(tmp_path, capsys):
     found = json.loads(summary.read_text())
     assert all(found["area_ha"][name] > 100 for name in ("flood", "seasonal_water", "normal_water"))
     assert all(found["impact"][measure]["flood"] > 0 for measure in ("people", "road_km", "places"))
-    assert {"report.html", "quicklook.png", "districts.csv", "places.csv"} <= set(found["files"])
+    assert {"report.html", "quicklook.png", "districts.csv", "places.csv", "routes.gpx"} <= set(found["files"])
+    assert found["terrain"]["excluded_ha"]["steep"] > 10
+    assert (found["rescue"]["places"]["possibly_cut_off"], found["rescue"]["places"]["routes"]) == (1, 3)
+    assert len(list(tmp_path.glob("outputs/*_at_*.png"))) == 1
 
 
 def test_layers_are_options_that_may_be_repeated(tmp_path, capsys):

@@ -9,16 +9,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from floodvit import InputError
-from floodvit.impact.assess import assess
-from floodvit.impact.layers import ImpactConfig, open_layers
 from floodvit.mapping.classes import Cover
-from tests.layers import about, column, lonlat, mapped, stored, table, write_halves, write_layer, write_river
+from tests.layers import about, column, found, lonlat, mapped, stored, table, write_halves, write_layer, write_river
 from tests.scenes import UTM, radar, square, write, write_radar
 
 
 def assessed(flood_map, districts=(), population=None):
-    config = ImpactConfig(list(map(str, districts)), population and str(population), [], [])
-    return assess(flood_map, open_layers(config, flood_map.grid))
+    return found(flood_map, districts=list(districts), population=population).impact
 
 
 @pytest.fixture(autouse=True)
@@ -210,10 +207,8 @@ class TestRoadsAndPlaces:
             centres = geopandas.read_file(admin / "BharatMaps_HealthCenters.geojson").clip(tuple(raster.bounds))
             wet = [value[0] == 1 for value in raster.sample(centres.get_coordinates().to_numpy())]
             highways = geopandas.read_file(admin / "BharatMaps_NHs.geojson").clip(tuple(raster.bounds)).dissolve()
-        config = ImpactConfig(
-            [], None, [str(admin / "BharatMaps_NHs.geojson")], [str(admin / "BharatMaps_HealthCenters.geojson")]
-        )
-        impact = assess(flood_map, open_layers(config, flood_map.grid))
+        layers = {"roads": [admin / "BharatMaps_NHs.geojson"], "places": [admin / "BharatMaps_HealthCenters.geojson"]}
+        impact = found(flood_map, **layers).impact
         flooded = sorted(row["name"] for row in impact.places if row["status"] == "flood")
         assert flooded == sorted(" ".join(name.split()) for name in centres.facility_n[wet]) != []
         assert sum(impact.totals["road_km"].values()) == pytest.approx(

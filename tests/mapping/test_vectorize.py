@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 from rasterio.crs import CRS
 
 from floodvit.grid import Grid
+from floodvit.ingest import Modality
+from floodvit.mapping.evidence import Evidence
 from floodvit.mapping.flood_map import FloodMap
 from floodvit.mapping.outline import trace
 from floodvit.mapping.runs import connect, find_runs
@@ -35,7 +37,7 @@ def written(classes, folder, percent=None, transform=UTM):
     """The polygons as they read back from GeoJSON, and the map that they came from."""
     grid = Grid(CRS.from_epsg(32646), transform, *classes.shape)
     flood_map = FloodMap.store([Strip(classes, classes if percent is None else percent)], grid, Path(folder))
-    write_geojson(vectorize(flood_map, VectorizeConfig(0)), {}, Path(folder, "a.geojson"))
+    write_geojson(vectorize(flood_map, Evidence(Modality.SAR), VectorizeConfig(0)), {}, Path(folder, "a.geojson"))
     return geopandas.read_file(Path(folder, "a.geojson")), flood_map
 
 
@@ -52,7 +54,7 @@ def test_outlines_are_valid_and_are_those_of_gdal(classes):
 @given(noise(), st.integers(1, 200), st.sampled_from([12, 10**6]))
 def test_polygons_cover_just_their_pixels_however_the_map_is_cut(classes, strip_pixels, max_runs):
     with (
-        patch("floodvit.mapping.flood_map._STRIP_PIXELS", strip_pixels),
+        patch("floodvit.ingest.overlay._CHUNK_PIXELS", strip_pixels),
         patch("floodvit.mapping.vectorize._MAX_RUNS", max_runs),
         tempfile.TemporaryDirectory() as folder,
     ):

@@ -12,10 +12,8 @@ import rasterio
 import shapely
 from affine import Affine
 
-from floodvit.impact.assess import assess
-from floodvit.impact.layers import ImpactConfig, open_layers
 from floodvit.publish import light
-from tests.layers import HOSTILE, about, mapped, stored, table, write_halves, write_layer, write_river
+from tests.layers import HOSTILE, about, found, mapped, stored, table, write_halves, write_layer, write_river
 from tests.scenes import square, write_radar
 
 
@@ -37,7 +35,7 @@ def test_a_name_never_becomes_a_formula(tmp_path, name):
 
 class TestDistrictFiles:
     def written(self, flood_map, districts, folder):
-        impact = assess(flood_map, open_layers(ImpactConfig([str(districts)], None, [], []), flood_map.grid))
+        impact = found(flood_map, districts=[districts]).impact
         light.write_district_files(flood_map, impact, {}, folder)
         rows = {row["feature"]: row for row in impact.units[0]}
         return [(path, rows[int(path.name.split("_")[0])]) for path in (folder / "districts").iterdir()]

@@ -122,8 +122,8 @@ def test_a_click_gives_a_polygons_facts(full, visit):
 
 def test_the_tables_lead_to_the_map_and_a_hostile_name_stays_text(full, visit):
     page = visit(full)
-    assert page.locator("button").all_inner_texts() == [HOSTILE, "পশ্চিম", HOSTILE]
-    for button, fact in ((0, "60.0 ha of flood"), (2, "Flood")):
+    assert page.locator("button").all_inner_texts() == [HOSTILE, "পশ্চিম", HOSTILE, HOSTILE, "পশ্চিম"]
+    for button, fact in ((0, "60.0 ha of flood"), (2, "In water: it lies in floodBy boat: 0.")):
         page.locator("button").nth(button).click()
         expect(page.locator(".leaflet-popup-content").last).to_contain_text(HOSTILE + fact)
     assert min(colour_at(page, 128, 128)) > 200, "the place's dot is now in the middle"
@@ -149,7 +149,9 @@ def test_many_districts_print_on_one_sheet_with_the_map(tmp_path, visit):
     )
     (sheet,) = pypdfium2.PdfDocument(visit(result).pdf(prefer_css_page_size=True))
     assert sheet.get_size() == pytest.approx((595, 842), abs=1)
-    assert re.search(r"first \d of 256.*not been checked on the ground", sheet.get_textpage().get_text_range(), re.S)
+    assert re.search(
+        r"first \d of \d+; priorities.csv.*not been checked on the ground", sheet.get_textpage().get_text_range(), re.S
+    )
     assert (np.array(sheet.render().to_pil().convert("RGBA")) == COLOURS[Cover.FLOOD]).all(axis=2).sum() > 2000
 
 

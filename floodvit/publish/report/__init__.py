@@ -4,16 +4,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from floodvit.impact.assess import Impact
+from floodvit.findings import Findings
 from floodvit.ingest import Scene
 from floodvit.mapping.flood_map import FloodMap
 from floodvit.mapping.vectorize import Features
 from floodvit.publish.report.backdrop import Backdrop
-from floodvit.publish.report.map_data import class_runs, map_data
+from floodvit.publish.report.map_data import class_runs, map_data, rescue_data
 from floodvit.publish.report.page import render_page
 from floodvit.publish.report.patches import Patches
 from floodvit.publish.report.quicklook import draw_quicklook
 from floodvit.publish.report.story import tell
+from floodvit.publish.report.tables import tables_of
 
 REPORT, QUICKLOOK = "report.html", "quicklook.png"
 _MAX_BYTES = 4_800_000
@@ -30,14 +31,17 @@ class Report:
 
     def noting(self, batches: Iterable[Features]) -> Iterable[Features]:
         for batch in batches:
-            self._patches.add(*batch)
+            self._patches.add(batch)
             yield batch
 
-    def write(self, flood_map: FloodMap, impact: Impact, summary: dict[str, Any], timezone: str, folder: Path) -> None:
-        story = tell(flood_map, impact, summary, self._acquired, timezone)
-        image = self._backdrop.image()
+    def write(
+        self, flood_map: FloodMap, findings: Findings, summary: dict[str, Any], timezone: str, folder: Path
+    ) -> None:
+        story = tell(flood_map, findings, summary, self._acquired, timezone)
+        image, impact, tables = self._backdrop.image(), findings.impact, tables_of(findings, story)
         draw_quicklook(flood_map, image, self._backdrop.step, impact, story).save(folder / QUICKLOOK, compress_level=1)
         data = map_data(flood_map.grid, image, self._backdrop.step, self._patches, impact, story)
-        before, after = render_page(story, impact, data)
+        data |= rescue_data(flood_map.grid, findings.priorities, tables)
+        before, after = render_page(story, findings, tables, data)
         room = min(_MAX_CLASS_BYTES, max(_MAX_BYTES - len(before) - len(after), 100_000))
         (folder / REPORT).write_bytes(before + class_runs(flood_map, room) + after)

@@ -12,17 +12,20 @@ from PIL import Image
 from rasterio.windows import Window
 
 from floodvit.grid import Grid
-from floodvit.impact.assess import HARMFUL, Impact, Row
+from floodvit.impact.assess import Impact, Row
 from floodvit.impact.levels import Level
-from floodvit.ingest.overlay import chunks
-from floodvit.mapping.classes import COLOURS
+from floodvit.mapping.classes import COLOURS, HARMFUL
 from floodvit.mapping.flood_map import FloodMap
+from floodvit.mapping.runs import chop, find_runs, lengths
 from floodvit.publish.report.patches import Patches
 from floodvit.publish.report.paths import Paths, packed
 from floodvit.publish.report.story import TITLES, Story, figure, shortened
+from floodvit.publish.report.tables import Table
 from floodvit.publish.report.view import view_of
+from floodvit.rescue.access import CUT_OFF
+from floodvit.rescue.priorities import Priorities
 
-_MAX_UNITS, _MAX_PLACES = 3000, 1500
+_MAX_UNITS, _MAX_PLACES, _MAX_ROUTES = 3000, 1500, 500
 _PATCH_POINTS, _BOUNDARY_POINTS, _ROAD_POINTS = 80_000, 80_000, 30_000
 _LATTICE = 17
 #: A run is 16 bits: its class in the top three, where outside is 7, and its length.
@@ -56,6 +59,30 @@ def map_data(
     }
 
 
+def rescue_data(grid: Grid, priorities: Priorities, tables: list[Table]) -> dict[str, Any]:
+    """The routes, the places that are possibly cut off, and what each row of a table points at."""
+
+    def track(row: Row) -> list[list[float]]:
+        return shapely.get_coordinates(row.get("line")).round(1).tolist()
+
+    # Places come last in the priorities, and matter most.
+    routed = [row for rows in priorities.ranked[::-1] for row in rows if row["line"] is not None][:_MAX_ROUTES]
+    marooned = [row for row in priorities.rows if row["kind"] == "place" and row["access"] == CUT_OFF][:_MAX_PLACES]
+    lines = [(line, line.row) for table in tables for line in table.lines if line.row]
+    positions = _positions([row for _, row in lines], grid)
+    return {
+        "routes": [track(row) for row in routed],
+        "marooned": [
+            [shortened(row["name"]), f"Possibly cut off: {row['reason']}", position]
+            for row, position in zip(marooned, _positions(marooned, grid), strict=True)
+        ],
+        "spots": [
+            [[shortened(line.name), *line.words], position, track(row)]
+            for (line, row), position in zip(lines, positions, strict=True)
+        ],
+    }
+
+
 def on_map(level: Level, rows: list[Row], grid: Grid, most: int) -> tuple[list[Row], np.ndarray]:
     """The first rows of the units that the grid touches, and their outlines cut to it."""
     touched = set(np.unique(level.spans["unit"]).tolist())
@@ -73,19 +100,15 @@ def class_runs(flood_map: FloodMap, room: int) -> bytes:
     while len(_runs(sample[:, ::step])) * grid.height / len(sample) / step > most:
         step += 1
     while True:
-        whole = Window(0, 0, grid.width, grid.height)
-        runs = np.concatenate([_runs(flood_map.read_classes(chunk, step)) for chunk in chunks(whole, step)])
+        runs = np.concatenate([_runs(flood_map.read_classes(chunk, step)) for chunk in flood_map.windows(step)])
         if len(runs) <= most:
             return json.dumps({"step": step, "runs": packed(runs, "<u2")}).encode()
         step = math.ceil(step * math.sqrt(len(runs) / most))
 
 
 def _runs(classes: np.ndarray) -> np.ndarray:
-    begins = np.ones(classes.shape, bool)
-    np.not_equal(classes[:, 1:], classes[:, :-1], out=begins[:, 1:])
-    begins[:, :: 2**_LENGTH_BITS - 1] = True
-    first = np.flatnonzero(begins)
-    return classes.take(first).astype(np.uint16) << _LENGTH_BITS | np.diff(first, append=classes.size).astype(np.uint16)
+    runs = chop(find_runs(classes, 0), 2**_LENGTH_BITS - 1)
+    return runs["cover"].astype(np.uint16) << _LENGTH_BITS | lengths(runs).astype(np.uint16)
 
 
 def _level(level: Level, rows: list[Row], grid: Grid, levels: int, story: Story) -> dict[str, Any]:
@@ -107,9 +130,13 @@ def _level(level: Level, rows: list[Row], grid: Grid, levels: int, story: Story)
 
 def _places(rows: list[Row], grid: Grid) -> list[list[Any]]:
     rows = [row for row in rows[:_MAX_PLACES] if row["longitude"] is not None]
-    positions = grid.position(*(np.array([row[axis] for row in rows]) for axis in ("longitude", "latitude")))
     harmful = [cover.label for cover in HARMFUL]
     return [
         [shortened(row["name"]), row["status"], row["status"] in harmful, position]
-        for row, position in zip(rows, np.column_stack(positions).round(2).tolist(), strict=True)
+        for row, position in zip(rows, _positions(rows, grid), strict=True)
     ]
+
+
+def _positions(rows: list[Row], grid: Grid) -> list[list[float]]:
+    positions = grid.position(*(np.array([row[axis] for row in rows]) for axis in ("longitude", "latitude")))
+    return np.column_stack(positions).round(2).tolist()

@@ -6,9 +6,11 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from floodvit.findings import Findings
 from floodvit.impact.assess import Impact, flood_is_unknown
 from floodvit.mapping.classes import OBSERVED, Cover
 from floodvit.mapping.flood_map import FloodMap
+from floodvit.rescue.access import CUT_OFF
 
 #: In the legend's order.
 TITLES = {
@@ -50,9 +52,9 @@ class Story:
 
 
 def tell(
-    flood_map: FloodMap, impact: Impact, summary: dict[str, Any], acquired: datetime | None, timezone: str
+    flood_map: FloodMap, findings: Findings, summary: dict[str, Any], acquired: datetime | None, timezone: str
 ) -> Story:
-    area, grid = flood_map.area_ha, flood_map.grid
+    area, grid, impact = flood_map.area_ha, flood_map.grid, findings.impact
     referenced = bool(summary["references"])
     subject = Cover.FLOOD if referenced and not flood_is_unknown(area) else Cover.WATER
     seen = sum(area[cover] for cover in OBSERVED)
@@ -71,7 +73,7 @@ def tell(
         _when(acquired, timezone),
         shortened(summary["sensor"]),
         subject,
-        _figures(area, impact, subject) if seen else [],
+        _figures(area, impact, subject, summary) if seen else [],
         {
             cover: area[cover]
             for cover in TITLES
@@ -116,13 +118,17 @@ def _when(utc: datetime | None, timezone: str) -> str:
     return f"{local.day} {local:%b %Y, %H:%M} {zone} ({utc_day}{utc:%H:%M} UTC)"
 
 
-def _figures(area: dict[Cover, float], impact: Impact, subject: Cover) -> list[tuple[str, str]]:
+def _figures(
+    area: dict[Cover, float], impact: Impact, subject: Cover, summary: dict[str, Any]
+) -> list[tuple[str, str]]:
     where = f"in {subject.label}"
     titles = {"people": f"people potentially {where}", "road_km": f"km of road {where}", "places": f"places {where}"}
     figures = []
     for measure, amounts in impact.totals.items():
         value = amounts[subject.label] if any(amounts[cover.label] for cover in OBSERVED) else None
         figures.append((figure(round(value) if value and measure == "people" else value), titles[measure]))
+    if marooned := summary["rescue"].get("places", {}).get(CUT_OFF):
+        figures.append((figure(marooned), "more possibly cut off"))
     seen = sum(area[cover] for cover in OBSERVED)
     hidden = f", {figure(area[Cover.NOT_OBSERVED])} ha hidden" if area[Cover.NOT_OBSERVED] else ""
     return [*figures, (figure(seen), f"ha observed{hidden}")]
@@ -145,6 +151,16 @@ def _caveats(area: dict[Cover, float], impact: Impact, summary: dict[str, Any]) 
         caveats.append(
             "A raised road can show as flooded, and no road is known to be open. A place is judged at one point."
         )
+    if any(counts["routes"] for counts in summary["rescue"].values()):
+        caveats.append(
+            "Boat routes are advisory: depth, current and obstacles, such as bridges and wires, are unknown."
+        )
+    if summary["terrain"] and any((excluded := summary["terrain"]["excluded_ha"]).values()):
+        where = listed([f"{figure(ha)} ha of {reason} ground" for reason, ha in excluded.items() if ha])
+        caveats.append(f"Excluded by terrain, and shown as not observed: {where} that looked like water.")
+    if corrections := summary["corrections"]:
+        water, dry = (figure(corrections["marked_ha"][kind]) for kind in ("water", "dry"))
+        caveats.append(f"An analyst corrected this map, marking {water} ha as water and {dry} ha as dry.")
     return caveats
 
 

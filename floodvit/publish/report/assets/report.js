@@ -184,6 +184,17 @@
     );
   });
   layers.places = L.layerGroup();
+  const ring = { radius: 8, color: "#c00030", weight: 3, fillOpacity: 0, pane: "places", bubblingMouseEvents: false };
+  layers.marooned = L.layerGroup(
+    data.marooned.map(([name, state, position]) =>
+      L.circleMarker(toMap(position), ring).on("click", () => tell(position, [name, state, coordinates(position)], [])),
+    ),
+  );
+  const tracks = (paths, weight) =>
+    [{ color: "#fff", weight: weight + 2 }, { color: "#00513b", weight }].map((style) =>
+      L.polyline(placed(paths), { interactive: false, ...style }),
+    );
+  layers.routes = L.layerGroup(tracks(data.routes, data.routes.length > 50 ? 1.5 : 3));
 
   // Names go on from the worst unit down, wherever there is room.
   const labels = L.layerGroup().addTo(map);
@@ -238,9 +249,10 @@
     const position = toPixel(latlng);
     if (!onScene(position)) return;
     const [name, title] = data.classes[classAt(...position)];
-    const [, hectares, confidence, rings] = patches.find((patch) => patch[0] === name && holds(patch[3], position)) || [];
+    const [, hectares, confidence, evidence, rings] = patches.find((patch) => patch[0] === name && holds(patch[4], position)) || [];
     const lines = [rings ? `${title}, ${hectares.toLocaleString("en", { maximumFractionDigits: 2 })} ha` : title];
     if (confidence) lines.push(`Mean water probability ${Math.round(confidence * 100)}%`);
+    if (evidence) lines.push(evidence);
     tell(position, [...lines, ...unitsAt(position), coordinates(position), data.pass], rings || []);
   });
 
@@ -248,9 +260,12 @@
     button.addEventListener("click", () => {
       const [level, number] = button.dataset.show.split(":");
       byId("map").scrollIntoView({ block: "nearest" });
-      if (level === "place") {
-        map.setView(places[number].getLatLng(), Math.max(map.getZoom(), map.getMaxZoom() - 3), { animate: false });
-        return places[number].fire("click");
+      if (level === "spot") {
+        const [lines, position, track] = data.spots[number];
+        const bounds = L.latLngBounds([position, ...track].map(toMap)).pad(0.3);
+        map.fitBounds(bounds, { maxZoom: map.getMaxZoom() - 3, animate: false });
+        tell(position, [...lines, coordinates(position)], []);
+        return tracks([track], 5).forEach((line) => highlight.addLayer(line));
       }
       const unit = levels[level].find(({ feature }) => feature === +number);
       map.fitBounds(L.latLngBounds([unit.anchor, ...unit.rings.flat()].map(toMap)).pad(0.08), { animate: false });

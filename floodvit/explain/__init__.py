@@ -1,0 +1,45 @@
+"""Why one spot was mapped as it was: the evidence in words, and what the network attended to."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from floodvit.explain.gaze import gaze_at
+from floodvit.explain.picture import draw
+from floodvit.explain.spot import examine, narrowed, pixel_at
+from floodvit.inputs import PredictConfig, open_inputs
+from floodvit.pipeline import Progress, draw_map, gdal_settings
+from floodvit.publish.delivery import Delivery, plain_name, write_whole
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Explanation:
+    words: list[str]
+    picture: Path
+
+
+def explain(source: str, at: tuple[float, float], config: PredictConfig, progress: Progress) -> Explanation:
+    """Write a picture, and a JSON file of the same name, into the output folder."""
+    with gdal_settings():
+        inputs = open_inputs(source, config)
+        scene, pixel, folder = inputs.scene, pixel_at(inputs.scene, at), Path(config.output_dir)
+        gaze = gaze_at(scene, pixel, inputs.segmenter, config)
+        inputs.scene = narrowed(scene, pixel)
+        with Delivery(folder, scene.name, scene.identity) as workspace:
+            flood_map = draw_map(inputs, config.tiling, workspace.scratch, progress)
+            spot = examine(inputs, flood_map, pixel, gaze)
+            facts = {
+                "format_version": FORMAT_VERSION,
+                "scene": scene.name,
+                "longitude": at[0],
+                "latitude": at[1],
+                **inputs.credited.pass_facts,
+                **spot,
+                **gaze.describe(),
+            }
+            stem = f"{plain_name(scene.name, 200)}_at_{at[0]:.5f}_{at[1]:.5f}"
+            write_whole(folder / f"{stem}.json", json.dumps(facts).encode(), workspace.files)
+            write_whole(folder / f"{stem}.png", draw(gaze, flood_map.read_classes(gaze.window), facts), workspace.files)
+    return Explanation(spot["words"], folder / f"{stem}.png")

@@ -1,0 +1,125 @@
+"""What the map and its layers say of one pixel, in plain words."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import shapely
+from rasterio.windows import Window
+
+from floodvit.errors import InputError
+from floodvit.explain.gaze import Gaze
+from floodvit.ingest import Scene
+from floodvit.inputs import Inputs
+from floodvit.mapping.classes import DRAWN, UNKNOWN, WET, Cover
+from floodvit.mapping.evidence import HEIGHT_STEP_M, Evidence
+from floodvit.mapping.flood_map import FloodMap
+from floodvit.mapping.vectorize import VectorizeConfig, vectorize
+from floodvit.publish.report.story import TITLES, figure
+from floodvit.publish.words import in_words
+
+#: Only this many pixels on each side of the spot are mapped.
+_REACH = 1500
+_SURE_PERCENT = 90
+
+
+def pixel_at(scene: Scene, at: tuple[float, float]) -> tuple[int, int]:
+    grid = scene.grid
+    column, row = grid.position(*map(np.array, at))
+    if not (0 <= column < grid.width and 0 <= row < grid.height):
+        cause = f"{at[0]:g},{at[1]:g} is not on {scene.name}, which is {grid.whereabouts}"
+        raise InputError("--at", cause, "Give the longitude first")
+    return int(row), int(column)
+
+
+def narrowed(scene: Scene, pixel: tuple[int, int]) -> Scene:
+    """The scene with far ground left out. Its grid stays, so that the tiles fall just where they do for predict."""
+    if max(*pixel, *np.subtract(scene.grid.shape, pixel)) <= _REACH:
+        return scene
+    window = scene.native_window
+    (top, left), (bottom, right) = np.add.outer([-_REACH, _REACH], pixel) * scene.factors + window.flatten()[1::-1]
+    near = shapely.box(left, top, right, bottom)
+    if scene.outline is not None and not (near & scene.outline).area:
+        return scene
+    return replace(scene, outline=near if scene.outline is None else near & scene.outline)
+
+
+def examine(inputs: Inputs, flood_map: FloodMap, pixel: tuple[int, int], gaze: Gaze) -> dict[str, Any]:
+    classes, percent = (flood_map.read(plane, gaze.window) for plane in (flood_map.classes, flood_map.percent))
+    cover, chance = Cover(classes[gaze.pixel]), int(percent[gaze.pixel])
+    verdict = f"Mapped as: {TITLES[cover].lower()}."
+    words = [verdict if chance == UNKNOWN else f"{verdict} The probability of water here is {chance}%."]
+    polygon = None
+    if cover in DRAWN:
+        polygon, whole = _polygon(inputs, flood_map, pixel)
+        sure = f", with a mean probability of {polygon['confidence']:.0%}" if cover in WET else ""
+        words.append(f"It is in a patch of {'' if whole else 'at least '}{figure(polygon['area_ha'])} ha{sure}.")
+        words += in_words(polygon)
+        if cover in WET and inputs.references and polygon["connected"] is None:
+            words.append("Whether it joins normal water is not known: it runs out of sight, or beyond the reference.")
+    words += [*_layers_say(inputs, pixel, cover), *_likeness(gaze, percent), *inputs.warnings]
+    return {
+        "class": cover.label,
+        "probability": None if chance == UNKNOWN else chance / 100,
+        "polygon": polygon,
+        "words": words,
+    }
+
+
+def _polygon(inputs: Inputs, flood_map: FloodMap, pixel: tuple[int, int]) -> tuple[dict[str, Any], bool]:
+    """The columns of the polygon that holds the pixel, and whether all of it was mapped."""
+    row, column = pixel
+    evidence = Evidence.about(inputs.scene.modality, flood_map.regions if inputs.references else None)
+    for batch in vectorize(flood_map, evidence, VectorizeConfig(0)):
+        runs = batch.runs
+        if len(patch := batch.patch[(runs["row"] == row) & (runs["start"] <= column) & (column < runs["stop"])]):
+            own = runs[batch.patch == patch[0]]
+            reach = max(np.abs(own["row"] - row).max(), column - own["start"].min(), own["stop"].max() - column)
+            return batch.rows(patch)[0], bool(reach < _REACH - 1)
+    raise AssertionError("every pixel of a drawn class is in a polygon")
+
+
+def _layers_say(inputs: Inputs, pixel: tuple[int, int], cover: Cover) -> Iterator[str]:
+    row, column = pixel
+    if not inputs.references:
+        yield "No reference was given, so flood cannot be told from a river or a paddy that is always wet."
+    for reference in inputs.references:
+        if reference.percent is not None and cover not in WET:
+            wet = reference.percent[reference.read(row, 1)[0, column]]
+            yield from [f"This spot is wet {wet}% of the time in the record."] if wet != UNKNOWN else []
+    if inputs.terrain is None:
+        yield "No DEM was given, so the terrain is not known."
+        return
+    height, slope = inputs.terrain.on(inputs.scene.grid.crop(Window(column, row, 1, 1))).ravel().tolist()
+    if height == UNKNOWN:
+        yield "The DEM does not cover this spot."
+    else:
+        yield f"This spot is {height * HEIGHT_STEP_M:g} m above its drainage, on a slope of {slope} degrees."
+
+
+def _likeness(gaze: Gaze, percent: np.ndarray) -> Iterator[str]:
+    """How the spot compares with the certain water in its tile, and how much of its attention goes there."""
+    water, dry = (percent >= _SURE_PERCENT) & (percent != UNKNOWN), percent <= 100 - _SURE_PERCENT
+    own = np.zeros(gaze.rolled_out.shape, bool)
+    own[gaze.patch] = True
+    elsewhere = ~gaze.on_pixels(own)
+    if not (water & elsewhere).any():
+        yield "Its tile has no certain water elsewhere to compare it with."
+        return
+    name = next(name for name in ("crosspol", "copol", "nir") if name in gaze.bands)
+    title = {"crosspol": "cross-polarised backscatter", "copol": "co-polarised backscatter"}.get(name)
+    shown = "{:.1f} dB" if title else "{:.3f}"
+    near = np.zeros_like(water)
+    near[tuple(slice(max(at - 2, 0), at + 3) for at in gaze.pixel)] = True
+    plane = gaze.bands[name]
+    medians = {
+        label: shown.format(np.median(plane[where]))
+        for label, part in (("here", near), ("on certain water in its tile", water & elsewhere), ("on dry ground", dry))
+        if (where := part & ~np.isnan(plane)).any()
+    }
+    compared = ", ".join(f"{value} {label}" for label, value in medians.items())
+    yield f"The {title or 'near-infrared reflectance'} is {compared}."
+    attention = gaze.on_pixels(gaze.rolled_out)[elsewhere]
+    share, drawn = water[elsewhere].mean(), attention[water[elsewhere]].sum() / attention.sum()
+    yield f"Certain water is {share:.0%} of the rest of the tile, and draws {drawn:.0%} of the attention paid to it."

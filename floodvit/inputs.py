@@ -1,0 +1,105 @@
+"""A map's settings, and everything that they name, opened and checked before the slow work starts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from floodvit.impact.layers import ImpactConfig, Layers, open_layers
+from floodvit.ingest import IngestConfig, Scene, open_scene
+from floodvit.mapping.before import Before, open_before
+from floodvit.mapping.corrections import Corrections
+from floodvit.mapping.fuse import FuseConfig, Pair, open_pair
+from floodvit.mapping.reference import Reference, ReferenceConfig, open_references
+from floodvit.mapping.segment import SegmentConfig, load_segmenter
+from floodvit.mapping.terrain import Terrain, TerrainConfig, open_terrain
+from floodvit.mapping.vectorize import VectorizeConfig
+from floodvit.model.segmenter import Segmenter
+from floodvit.publish.config import PublishConfig
+from floodvit.rescue.plan import Rescue, RescueConfig, open_rescue
+from floodvit.tiling import TilingConfig
+
+
+@dataclass
+class PredictConfig:
+    ingest: IngestConfig
+    tiling: TilingConfig
+    segment: SegmentConfig
+    fuse: FuseConfig
+    reference: ReferenceConfig
+    terrain: TerrainConfig
+    vectorize: VectorizeConfig
+    impact: ImpactConfig
+    rescue: RescueConfig
+    publish: PublishConfig
+    output_dir: str
+
+
+#: The settings that name a file, a scene, or a list of files.
+PATHS = {
+    "ingest": ("area",),
+    "segment": ("checkpoint",),
+    "fuse": ("scene", "checkpoint"),
+    "reference": ("water", "before"),
+    "terrain": ("dem",),
+    "impact": ("districts", "roads", "places", "population"),
+    "rescue": ("launch",),
+}
+
+
+def with_paths(config: PredictConfig, change: Callable[[str], str]) -> PredictConfig:
+    """A copy in which each of `PATHS` has been through ``change``."""
+
+    def changed(value: str | list[str] | None) -> str | list[str] | None:
+        return list(map(change, value)) if isinstance(value, list) else value and change(value)
+
+    groups = {name: getattr(config, name) for name in PATHS}
+    return replace(
+        config,
+        **{
+            name: replace(group, **{key: changed(getattr(group, key)) for key in PATHS[name]})
+            for name, group in groups.items()
+        },
+    )
+
+
+def paths_in(config: PredictConfig) -> list[str]:
+    values = (getattr(getattr(config, name), key) for name, keys in PATHS.items() for key in keys)
+    return [path for value in values if value for path in (value if isinstance(value, list) else [value])]
+
+
+@dataclass
+class Inputs:
+    scene: Scene
+    pair: Pair | None
+    before: Before | None
+    references: list[Reference]
+    terrain: Terrain | None
+    layers: Layers
+    rescue: Rescue
+    corrections: Corrections | None
+    segmenter: Segmenter
+
+    @property
+    def credited(self) -> Scene:
+        """The scene as the outputs name it. Ask once it is mapped."""
+        return self.pair.credited if self.pair else self.scene
+
+    @property
+    def warnings(self) -> list[str]:
+        sources = self.credited, *self.references, self.terrain, self.corrections
+        return [warning for source in sources if source for warning in source.warnings]
+
+
+def open_inputs(source: str | Path | Scene, config: PredictConfig, corrections: Corrections | None = None) -> Inputs:
+    scene = source if isinstance(source, Scene) else open_scene(source, config.ingest)
+    return Inputs(
+        scene,
+        open_pair(scene, config.fuse, config.ingest, config.segment),
+        open_before(scene, config.reference, config.segment),
+        open_references(config.reference, scene.grid),
+        open_terrain(config.terrain, scene.grid),
+        layers := open_layers(config.impact, scene.grid),
+        open_rescue(config.rescue, layers, scene.grid),
+        corrections,
+        load_segmenter(scene.modality, config.segment),
+    )

@@ -1,0 +1,1 @@
+"""Which wards and villages to clear first, and how boats get there."""

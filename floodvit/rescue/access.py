@@ -1,0 +1,84 @@
+"""Whether a ward or a place is in the water, possibly cut off, or not known. No way is ever declared open."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from floodvit.impact.roads import Roads
+from floodvit.mapping.classes import HARMFUL, Cover
+from floodvit.mapping.flood_map import FloodMap
+from floodvit.rescue.ground import Way, ground_of, ways_over_land
+from floodvit.rescue.roadways import Roadways, find_roadways
+from floodvit.rescue.sites import Sites
+
+IN_WATER, CUT_OFF, UNKNOWN, NO_CUT_SEEN = "in_water", "possibly_cut_off", "unknown", "no_cut_seen"
+#: A unit is possibly cut off when this much of its dry ground is ringed.
+_RINGED_SHARE = 0.25
+
+
+class Access(NamedTuple):
+    """Each array has an entry for every site."""
+
+    state: np.ndarray
+    reason: np.ndarray
+    stranded: np.ndarray  #: the share of its dry ground that is possibly cut off
+    goal: np.ndarray  #: the number of the pixel that a boat should make for, or -1 if it needs none
+    stretch: np.ndarray  #: of the road that reaches that pixel, or -1
+
+
+@dataclass(frozen=True)
+class Overland:
+    flood_map: FloodMap
+    ways: np.ndarray  #: the `Way` out of each dry region
+    roadways: Roadways | None
+
+    @classmethod
+    def survey(cls, flood_map: FloodMap, roads: Roads | None) -> "Overland":
+        regions, grid = flood_map.regions, flood_map.grid
+        ground, none = ground_of(regions), np.zeros(0, np.int64)
+        roadways = find_roadways(roads.lines, regions, ground, grid) if roads else None
+        bridges = roadways.bridges if roadways else (none, none)
+        return cls(flood_map, ways_over_land(regions, ground, bridges, np.prod(grid.pixel_m) / 10_000), roadways)
+
+    def access(self, sites: Sites) -> Access:
+        regions, samples = self.flood_map.regions, sites.samples
+        region = regions.at(samples)
+        cover, by_land = regions.cover[region], self.ways[region]
+        dry, in_water = cover == Cover.DRY, np.isin(cover, HARMFUL)
+        stretch, by_road = np.full((2, *samples.shape), -1)
+        if self.roadways:
+            cell = self.roadways.nearest(samples.ravel()).reshape(samples.shape)
+            stretch, by_road = np.where(dry & (cell >= 0), [self.roadways.stretch[cell], self.roadways.way[cell]], -1)
+
+        def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+            return (part & whole).sum(axis=1) / np.maximum(whole.sum(axis=1), 1)
+
+        land, ringed = cover != Cover.NORMAL_WATER, dry & (by_land == Way.CUT)
+        drowned, marooned = share(in_water, land) >= 0.5, share(ringed, dry) >= _RINGED_SHARE
+        roadless = share(by_road == Way.CUT, by_road >= 0) == 1
+        most, some = ("most of it", "much of its dry ground") if sites.kind == "unit" else ("it", "it")
+        cases = {
+            (IN_WATER, f"{most} lies in flood"): drowned & (share(cover == Cover.FLOOD, in_water) >= 0.5),
+            (IN_WATER, f"{most} lies in water that may be flood"): drowned,
+            (CUT_OFF, f"water rings {some}"): marooned,
+            (CUT_OFF, "all its roads cross flood"): roadless,
+            (UNKNOWN, "it lies in normal water"): ~land.any(axis=1),
+            (UNKNOWN, f"{most} was not observed"): share(dry | in_water, land) < 0.5,
+            (UNKNOWN, "its roads cross ground that was not observed, or water that may be flood"): (
+                share(by_road >= Way.UNKNOWN, by_road >= 0) == 1
+            ),
+            (UNKNOWN, "the way out was not observed"): share(by_land == Way.UNKNOWN, dry) >= 0.5,
+            (NO_CUT_SEEN, ""): np.ones(len(samples), bool),
+        }
+        state, reason = np.array(list(cases), object)[np.argmax(list(cases.values()), axis=0)].T
+
+        # People gather on what is dry, so a boat makes for that if it is cut off, and otherwise for the water.
+        wanted = np.select(
+            [marooned[:, None], drowned[:, None], roadless[:, None]], [ringed, in_water, by_road == Way.CUT], False
+        )
+        at = self.flood_map.grid.metres(samples)
+        middle = (at * wanted[..., None]).sum(axis=1) / np.maximum(wanted.sum(axis=1), 1)[:, None]
+        chosen = np.arange(len(samples)), np.where(wanted, np.abs(at - middle[:, None]).sum(axis=2), np.inf).argmin(1)
+        goal = np.where(wanted.any(axis=1), samples[chosen], -1)
+        return Access(state, reason, np.where(roadless, 1, share(ringed, dry)), goal, stretch[chosen])

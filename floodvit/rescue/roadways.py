@@ -1,0 +1,138 @@
+"""The roads as a network of small cells, broken wherever they cross flood."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from floodvit.grid import Grid
+from floodvit.impact.amounts import pixels_at
+from floodvit.mapping.classes import WET
+from floodvit.mapping.regions import Regions, in_group
+from floodvit.mapping.runs import components
+from floodvit.rescue.ground import Ground, Way
+
+#: Roads that pass through one cell meet there, however their lines were drawn.
+_CELL_M = 30
+#: A river seldom lies just where the reference has it. Water this close to normal water is under the same bridge.
+_BRIDGE_END_M = 30
+#: Roads lead somewhere if they come this close to the edge of the map, or have the greater of these lengths unbroken.
+_EDGE_M, _NETWORK_KM = 100, (5, 25)
+#: A place farther than this from every road has none.
+_REACH_M = 500
+_BATCH_PIXELS = 500_000
+
+
+@dataclass(frozen=True)
+class Roadways:
+    """The first three arrays have an entry for each cell."""
+
+    grid: Grid
+    pixel: np.ndarray  #: the number of a pixel of road in it
+    stretch: np.ndarray  #: cells of one number are joined without crossing flood, or ground that was not seen
+    way: np.ndarray  #: the `Way` out by road
+    bridges: tuple[np.ndarray, np.ndarray]  #: regions that a stretch joins
+    slipways: np.ndarray  #: (2, n): the last cell before a road enters water, and the first pixel of that water
+
+    def nearest(self, pixels: np.ndarray) -> np.ndarray:
+        """The cell by which each of these pixels is reached, or -1. A road that is cut must be clearly the nearest."""
+        from scipy.spatial import KDTree
+
+        best, chosen = np.full(len(pixels), np.inf), np.full(len(pixels), -1)
+        for way in Way:
+            cells = np.flatnonzero(self.way == way)
+            tree = KDTree(self.grid.metres(self.pixel[cells]), balanced_tree=False)
+            metres, found = tree.query(self.grid.metres(pixels), distance_upper_bound=_REACH_M)
+            metres = metres * (1 + way / 4) + way * _CELL_M / 2
+            better = metres < best
+            best[better], chosen[better] = metres[better], cells[found[better]]
+        return chosen
+
+
+def find_roadways(lines: np.ndarray, regions: Regions, ground: np.ndarray, grid: Grid) -> Roadways | None:
+    """``lines`` are in pixels. There is no network if none of them is on the grid."""
+    lines = lines[shapely.length(lines) > 0]
+    if not len(lines):
+        return None
+    side = max(1, round(_CELL_M / max(grid.pixel_m)))
+    batches = np.split(lines, np.flatnonzero(np.diff(shapely.length(lines).cumsum() // _BATCH_PIXELS)) + 1)
+    visits = [_visits(batch, regions, ground, grid, side) for batch in batches]
+    pixel, crossed, goes_on, water = map(np.concatenate, zip(*visits, strict=True))
+    cells, first, cell = np.unique(_cell_of(pixel, grid, side), return_index=True, return_inverse=True)
+    worst = np.zeros(len(cells), np.uint8)
+    np.maximum.at(worst, cell, crossed)
+
+    # A road that stops just short of another still meets it.
+    ends = cell[~goes_on | np.append(True, ~goes_on[:-1])]
+    beside = cells[ends, None] + np.add.outer(np.array([-1, 0, 1]) * (grid.width + 2), [-1, 0, 1]).ravel()
+    found = np.searchsorted(cells, beside).clip(max=len(cells) - 1)
+    end, neighbour = np.nonzero(cells[found] == beside)
+    one = np.concatenate([cell[:-1][goes_on[:-1]], ends[end]])
+    other = np.concatenate([cell[1:][goes_on[:-1]], found[end, neighbour]])
+
+    def networks(passable: np.ndarray) -> np.ndarray:
+        joined = passable[one] & passable[other]
+        return components(len(cells), one[joined], other[joined])
+
+    def touches(network: np.ndarray, kind: Ground) -> np.ndarray:
+        near = worst == kind
+        near[np.concatenate([one[near[other]], other[near[one]]])] = True
+        return in_group(network, near) > 0
+
+    at, size = grid.metres(pixel[first]), np.multiply(grid.shape, grid.pixel_m)
+    exits = (worst == Ground.BEYOND) | (np.minimum(at, size - at).min(axis=1) < _EDGE_M)
+
+    km, whole = np.full(len(cells), side * max(grid.pixel_m) / 1000), networks(np.ones(len(cells), bool))
+    # A layer that was clipped to a district may never reach the edge. Its main part then stands for the way out.
+    enough = np.where(in_group(whole, exits), np.inf, in_group(whole, km) / 2).clip(*_NETWORK_KM)
+
+    def is_cut(network: np.ndarray, kind: Ground) -> np.ndarray:
+        leads_on = (in_group(network, exits) > 0) | (in_group(network, km) >= enough)
+        return (worst >= kind) | (~leads_on & touches(network, kind))
+
+    stretch = networks(worst < Ground.UNCERTAIN)
+    blocked = is_cut(networks(worst < Ground.FLOOD), Ground.FLOOD)
+    way = np.select([blocked, is_cut(stretch, Ground.UNCERTAIN)], [Way.CUT, Way.UNKNOWN], Way.NO_CUT_SEEN)
+
+    region = regions.at(pixel[first])
+    ashore = np.flatnonzero((worst < Ground.UNCERTAIN) & np.isin(ground[region], (Ground.DRY, Ground.BEYOND)))
+    leader = np.zeros(len(cells), np.int64)
+    leader[stretch[ashore]] = region[ashore]
+
+    # From a dry cell into the next along the road, in either direction, if that has water.
+    step = np.flatnonzero(goes_on[:-1])
+    dry, wet, entry = (
+        np.append(step, step + 1),
+        np.append(step + 1, step),
+        np.append(water[step + 1, 0], water[step, 1]),
+    )
+    slips = (crossed[dry] == Ground.DRY) & (water[wet, 0] >= 0)
+    slipways = np.array([cell[dry[slips]], entry[slips]])
+    return Roadways(grid, pixel[first], stretch, way, (region[ashore], leader[stretch[ashore]]), slipways)
+
+
+def _cell_of(pixels: np.ndarray, grid: Grid, side: int) -> np.ndarray:
+    return pixels // grid.width // side * (grid.width + 2) + pixels % grid.width // side
+
+
+def _visits(lines: np.ndarray, regions: Regions, ground: np.ndarray, grid: Grid, side: int) -> tuple[np.ndarray, ...]:
+    """Each time that a line passes through a cell: a pixel, the worst `Ground`, whether the line goes on to the
+    next visit, and its first and last pixel of water or -1."""
+    points, line = shapely.get_coordinates(shapely.segmentize(lines, 0.9), return_index=True)
+    columns, rows = points.clip(0, np.subtract(grid.shape[::-1], 0.5)).T
+    pixel = pixels_at(columns, rows, grid)
+    region = regions.at(pixel)
+    crossed, wet = ground[region], np.isin(regions.cover, WET)[region]
+    is_river = crossed == Ground.BRIDGED
+    for shift in range(1, round(_BRIDGE_END_M / max(grid.pixel_m) / 0.9) + 1):
+        same = line[shift:] == line[:-shift]
+        crossed[shift:][same & is_river[:-shift] & wet[shift:]] = Ground.BRIDGED
+        crossed[:-shift][same & is_river[shift:] & wet[:-shift]] = Ground.BRIDGED
+
+    cell = _cell_of(pixel, grid, side)
+    first = np.flatnonzero(np.append(True, (cell[1:] != cell[:-1]) | (line[1:] != line[:-1])))
+    order, pixel_or_none = np.arange(len(pixel)), np.append(pixel, -1)
+    enters = np.minimum.reduceat(np.where(wet, order, len(pixel)), first)
+    leaves = np.maximum.reduceat(np.where(wet, order, -1), first)
+    water = np.column_stack([pixel_or_none[enters], pixel_or_none[leaves]])
+    return pixel[first], np.maximum.reduceat(crossed, first), np.append(np.diff(line[first]) == 0, False), water

@@ -1,0 +1,148 @@
+import json
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import pytest
+from shapely import box
+
+from floodvit import Result
+from floodvit.cli import main
+from floodvit.config import load_config
+from floodvit.training.config import TrainConfig
+from floodvit.training.labels import Label, open_labelled
+from floodvit.training.layouts import find_chips
+from tests.layers import about, column, table, write_halves, write_layer, write_river
+from tests.mapping.test_terrain import HIGH, LOW, terrace
+from tests.scenes import band, features, radar, square, write, write_radar
+
+LAYERS = "--reference-water", "river.tif", "--districts", "d.geojson:name"
+PREDICT = ["predict", "a.tif", *LAYERS, "segment.method=threshold"]
+
+
+@pytest.fixture(autouse=True)
+def office(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    values = radar()
+    values[:, 240:] = np.nan
+    write(tmp_path / "a.tif", values, ("VV", "VH"))
+    write_river(tmp_path / "river.tif")
+    write_halves(tmp_path / "d.geojson")
+    assert main(PREDICT) == 0
+
+
+def delivered(folder="outputs/a"):
+    return Result(Path(folder), json.loads(Path(folder, "summary.json").read_text(encoding="utf-8")))
+
+
+def marks(name="fixes.gpkg", **more):
+    """10 ha of the flood are dry. 3 ha beside it and 1 ha of the river are water, as are 2 ha that were not seen."""
+    Path(name).unlink(missing_ok=True)
+    shapes = [box(78, 78, 88, 178), box(100, 10, 140, 20), box(0, 240, 20, 250), box(0, 0, 9, 9)]
+    return str(write_layer(Path(name), shapes, crs=3857, **(more or {"verdict": [" Dry", "WATER", "flood", None]})))
+
+
+def test_corrections_change_the_map_and_the_tables_and_stay_with_the_delivery():
+    Path("outputs/a/notes.txt").write_text("mine")
+    assert main(["correct", "outputs/a", marks()]) == 0
+    result = delivered()
+    assert (result.area_ha["flood"], result.area_ha["normal_water"]) == (about(83), about(11))
+    assert column(table(result), "flood_ha") == {"West": about(20.8), "East": about(62.2)}
+    assert (band(result)[240:] == 255).all()
+    assert "2.00 ha of the corrections lie on ground that was not seen" in result.summary["warnings"][0]
+    assert sum(f["properties"]["area_ha"] for f in features(result) if f["properties"]["corrected"]) == about(4)
+    assert "An analyst corrected this map" in Path("outputs/a/report.html").read_text(encoding="utf-8")
+    assert [path.name for path in Path("outputs").iterdir()] == ["a"]
+    assert Path("outputs/a/notes.txt").read_text() == "mine"
+
+
+def test_another_file_adds_and_the_same_file_revises():
+    main(["correct", "outputs/a", marks()])
+    main(["correct", "outputs/a", str(write_layer(Path("more.kml"), [box(78, 78, 88, 88)], ["water"]))])
+    assert delivered().area_ha["flood"] == about(84)
+    main(["correct", "outputs/a", marks(label=["", "water", "", ""])])
+    assert delivered().area_ha["flood"] == about(93)
+
+
+def test_mapping_again_never_overwrites_a_correction():
+    main(["correct", "outputs/a", marks()])
+    main(PREDICT)
+    assert [delivered(f"outputs/{name}").area_ha["flood"] for name in ("a", "a-2")] == [about(83), about(90)]
+
+
+def test_verdicts_typed_into_the_review_file_overrule_the_terrain_round_after_round(tmp_path):
+    write_radar(tmp_path / "b.tif", LOW | HIGH | square(top=10, left=180, side=20))
+    command = ["predict", "b.tif", "--dem", str(write(tmp_path / "dem.tif", terrace())), "segment.method=threshold"]
+    main(command)
+    for verdict, hectares in (("water", 50), ("dry", 50)):
+        review = geopandas.read_file("outputs/b/review.geojson")
+        review.loc[0, "verdict"] = verdict
+        review.to_file("outputs/b/review.geojson")
+        main(command)
+        assert main(["correct", "outputs/b"]) == 0
+        assert delivered("outputs/b").area_ha["water"] == about(hectares)
+    assert delivered("outputs/b").area_ha["not_observed"] == 0
+    assert not Path("outputs/b/review.geojson").exists()
+
+
+def test_it_works_from_another_folder_and_after_the_scene_has_moved(tmp_path, monkeypatch, capsys):
+    marks()
+    monkeypatch.chdir("outputs")
+    assert main(["correct", "a", "../fixes.gpkg"]) == 0
+    (tmp_path / "a.tif").rename(tmp_path / "moved.tif")
+    assert main(["correct", "a", "../fixes.gpkg"]) == 2
+    assert "--scene" in capsys.readouterr().err
+    assert main(["correct", "a", "../fixes.gpkg", "--scene", "../moved.tif"]) == 0
+    assert [path.name for path in Path().iterdir()] == ["a"]
+    assert delivered("a").area_ha["flood"] == about(83)
+
+
+def test_a_delivery_from_before_terrain_and_rescue_can_be_corrected():
+    summary = delivered().summary
+    del summary["paths_from"], summary["config"]["terrain"], summary["config"]["rescue"]
+    Path("outputs/a/summary.json").write_text(json.dumps(summary))
+    assert main(["correct", "outputs/a", marks()]) == 0
+
+
+def test_the_chips_hold_the_scene_and_only_what_was_marked():
+    assert main(["correct", "outputs/a", marks(), "--chips", "chips"]) == 0
+    config = load_config(TrainConfig, "train", values={"data.folders": ["chips"]})
+    (chip,) = find_chips(config.data)
+    scene, label = open_labelled(chip, config.data, config.ingest)
+    assert np.array_equal(scene.read().values[:, :240], radar()[:, :240])
+    assert [(label == kind).sum() for kind in (Label.DRY, Label.WATER)] == [1000, 400]
+
+
+def _changed_scene():
+    write_radar(Path("a.tif"), square(top=70))
+    return [marks()]
+
+
+def _from_an_address():
+    summary = delivered().summary
+    summary["input"]["source"] = "http://127.0.0.1:9/a.tif"
+    Path("outputs/a/summary.json").write_text(json.dumps(summary))
+    return [marks()]
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (list, "no correction to apply"),
+        (lambda: [marks(verdict=["dry", "watr", "", ""])], "feature 2 is marked 'watr'"),
+        (lambda: [marks(a=["dry"] * 4, b=["water"] * 4)], "which column"),
+        (lambda: ["outputs/a/flood.geojson"], "which column"),
+        (
+            lambda: [str(write_layer(Path("far.geojson"), [box(900, 0, 999, 99)], verdict=["dry"]))],
+            "nothing on the ground",
+        ),
+        (_changed_scene, "would change beyond the corrections"),
+        (_from_an_address, "Give that again with --scene"),
+    ],
+)
+def test_a_refusal_leaves_the_delivery_as_it_was(capsys, files, cause):
+    words = files()
+    before = {path: path.read_bytes() for path in Path("outputs").rglob("*") if path.is_file()}
+    assert main(["correct", "outputs/a", *words]) == 2
+    assert cause in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in Path("outputs").rglob("*") if path.is_file()} == before
