@@ -16,6 +16,8 @@ _BUDGET = {"GTiff": 6_000_000, "PNG": 6_000_000, "JP2OpenJPEG": 1_000_000}
 _MAX_BLOCK_ROWS = 1024
 _ENOUGH = 4096
 _KEPT_PER_BLOCK = 16_384
+#: Pixels are kept in runs of neighbours, so that speckle can be told from changes in the ground.
+_RUN = 40
 
 
 def spread_windows(dataset: DatasetReader) -> Iterator[tuple[Window, bool]]:
@@ -54,7 +56,8 @@ def sample_stored(path: str, indexes: Sequence[int]) -> np.ndarray:
                 break
             values = read_stored(dataset, indexes, window).reshape(len(indexes), -1)
             valid = np.flatnonzero((np.isfinite(values) & (values > -9999)).all(axis=0) & values.any(axis=0))
-            found.append(values[:, valid[:: 1 + len(valid) // _KEPT_PER_BLOCK]])
+            kept = np.arange(len(valid)) // _RUN % (1 + len(valid) // _KEPT_PER_BLOCK) == 0
+            found.append(values[:, valid[kept]])
             count += len(valid)
     return np.concatenate(found, axis=1)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from floodvit.errors import InputError
-from floodvit.ingest.bands import S2_OFFSET, SAR_BANDS, Band, Units, to_db
+from floodvit.ingest.bands import S2_OFFSET, SAR_BANDS, Band, Units, to_db, to_power
 from floodvit.ingest.config import IngestConfig
 from floodvit.ingest.product import Product
 from floodvit.ingest.sampling import sample_bands
@@ -93,10 +93,20 @@ def _is_clearly_power(db: dict[str, np.ndarray]) -> bool:
     if any(median > _SUSPECT_POWER_DB[name] for name, median in medians.items()):
         return False
     name, values = next(iter(db.items()))
-    speckled = len(values) > 100 and np.median(np.abs(values[5:] - values[:-5])) > 1.6
-    deep = np.percentile(values, 2) < _DEEP_POWER_DB[name]
+    # Means of neighbours, since speckle alone makes single pixels very dark.
+    means = to_db(np.convolve(to_power(values), np.full(8, 1 / 8), "valid"))
+    deep = np.percentile(means, 2) < _DEEP_POWER_DB[name]
     apart = len(db) == 2 and medians["copol"] - medians["crosspol"] > 6.5 and medians["crosspol"] < -14.5
-    return bool(speckled or deep or apart)
+    return bool(deep or apart or _has_speckle_of_power(values))
+
+
+def _has_speckle_of_power(db: np.ndarray) -> bool:
+    """Amplitude of few looks is as grainy as power of many, but its speckle leans much further to the dark side."""
+    if len(db) < 100:
+        return False
+    low, middle, high = np.percentile(db[: len(db) // 8 * 8].reshape(-1, 8), [0, 50, 100], axis=1)
+    few_looks = (middle - low).sum() > 1.2 * (high - middle).sum()
+    return bool(np.median(np.abs(db[5:] - db[:-5])) > (3.2 if few_looks else 1.6))
 
 
 def _infer_offset(source: str, product: Product, samples: Samples) -> None:
