@@ -13,13 +13,14 @@ from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 from floodvit.errors import InputError
+from floodvit.ingest.limits import MAX_METADATA_BYTES, limited
+from floodvit.ingest.remote import display
 
 K = TypeVar("K")
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2")
 #: Folders inside a product, whose metadata lies above them.
 INNER_FOLDER = re.compile(r"scene_[a-z]{2}|GRANULE|DATASTRIP|IMG_DATA|R[126]0m|measurement|annotation", re.I)
-MAX_METADATA_BYTES = 16 * 2**20
 _MAX_FILES = 20_000
 _MAX_ARCHIVE_BYTES = 64 * 2**30
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError)
@@ -51,15 +52,7 @@ class File:
 
     def read_bytes(self) -> bytes:
         """The content of a metadata file."""
-        return limited(self.path, self._read(MAX_METADATA_BYTES + 1))
-
-
-def limited(subject: str, content: bytes) -> bytes:
-    if len(content) > MAX_METADATA_BYTES:
-        raise InputError(
-            subject, f"metadata past the limit of {MAX_METADATA_BYTES >> 20} MiB", "Check that it is the right file"
-        )
-    return content
+        return limited(display(self.path), self._read(MAX_METADATA_BYTES + 1))
 
 
 def named(files: Iterable[File], pattern: str) -> list[File]:
@@ -89,7 +82,7 @@ def one_each(pairs: Iterable[tuple[K, File]]) -> dict[K, File]:
     for band, file in pairs:
         if found.setdefault(band, file) != file:
             cause = f"it and {found[band].name} are both the product's band {band}"
-            raise InputError(file.path.removeprefix("/vsizip/"), cause, "Keep each product in a folder of its own")
+            raise InputError(display(file.path), cause, "Keep each product in a folder of its own")
     return found
 
 

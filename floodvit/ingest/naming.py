@@ -14,6 +14,8 @@ POLARISATIONS = {label: name for pair in _PAIRS for label, name in zip(pair, ("c
 SENTINEL2 = dict(zip((2, 3, 4, 8, 11, 12), OPTICAL_BANDS, strict=True))
 LANDSAT_OLI = dict(zip((2, 3, 4, 5, 6, 7), OPTICAL_BANDS, strict=True))
 LANDSAT_TM = dict(zip((1, 2, 3, 4, 5, 7), OPTICAL_BANDS, strict=True))
+#: How the name of a Landsat product begins.
+LANDSAT_NAME = r"L[COTE]0[4-9]_"
 
 _WORDS = {
     **{name: name for name in (*OPTICAL_BANDS, "copol", "crosspol")},
@@ -102,7 +104,7 @@ def _by_word(label: str) -> str | None:
 def only_positions(labels: Sequence[str], file_name: str) -> bool:
     """Whether these are the names that programs write when they know only each band's position."""
     counting = [label.upper() for label in labels] == [f"B{number}" for number in range(1, len(labels) + 1)]
-    truly_landsat = len(labels) >= 7 and labels[0] == "B1" and re.match(r"L[CO]0[89]_", file_name)
+    truly_landsat = len(labels) >= 7 and labels[0] == "B1" and _landsat_numbering(file_name) is LANDSAT_OLI
     return (counting and not truly_landsat) or all(
         re.fullmatch(r"-|(band|layer)[ _]?\d+", label, re.I) for label in labels
     )
@@ -111,10 +113,8 @@ def only_positions(labels: Sequence[str], file_name: str) -> bool:
 def numbering(labels: Sequence[str], file_name: str) -> dict[int, str]:
     """The sensor's numbering, where the file name or the set of numbers leaves no doubt."""
     numbers = {band_number(label) for label in labels if not re.fullmatch(r"band[ _]?\d+", label, re.I)}
-    if re.match(r"L[CO]0[89]_", file_name, re.I):
-        return LANDSAT_OLI
-    if re.match(r"L[TE]0[457]_", file_name, re.I):
-        return LANDSAT_TM
+    if landsat := _landsat_numbering(file_name):
+        return landsat
     if any(label.upper().startswith("SR_B") for label in labels):
         # Band 6 is thermal on the older satellites, and so has no surface reflectance.
         return LANDSAT_OLI if "SR_B6" in map(str.upper, labels) else LANDSAT_TM if {1, 5, 7} <= numbers else {}
@@ -122,6 +122,10 @@ def numbering(labels: Sequence[str], file_name: str) -> dict[int, str]:
     by_numbers = 8 in numbers and (12 in numbers or not numbers & {1, 5, 6, 7})
     by_name = re.match(r"S2[A-D]?_|T\d\d[A-Z]{3}_", file_name) or any("b8a" in words(label) for label in labels)
     return SENTINEL2 if by_numbers or by_name else {}
+
+
+def _landsat_numbering(name: str) -> dict[int, str] | None:
+    return (LANDSAT_OLI if name[3] in "89" else LANDSAT_TM) if re.match(LANDSAT_NAME, name, re.I) else None
 
 
 def sentinel2_offset(name: str) -> float | None:

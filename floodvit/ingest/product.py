@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from floodvit.ingest.bands import Band
 from floodvit.ingest.files import File
 from floodvit.ingest.quality import QualityMask
+from floodvit.ingest.sampling import Sampler
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Product:
     warnings: list[str] = field(default_factory=list)
     #: Sentinel-2's cirrus band is nearly black over any ground, so it shows whether there is an offset.
     cirrus: Band | None = None
+    sampler: Sampler = field(default_factory=Sampler)
 
     def update_bands(self, note: str | None = None, **changes: Any) -> None:
         self.bands = [replace(band, **changes) for band in self.bands]

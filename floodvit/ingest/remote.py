@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from floodvit.errors import InputError
-from floodvit.ingest.files import MAX_METADATA_BYTES, limited
+from floodvit.ingest.limits import MAX_METADATA_BYTES, limited
 
 T = TypeVar("T")
 

@@ -62,8 +62,19 @@ def sample_stored(path: str, indexes: Sequence[int]) -> np.ndarray:
     return np.concatenate(found, axis=1)
 
 
-def sample_bands(bands: Sequence[Band]) -> list[np.ndarray]:
-    """A sample of each band, with their files read side by side."""
-    files = [(path, [band.index for band in group]) for path, group in groupby(bands, lambda band: band.path)]
-    with ThreadPoolExecutor() as pool:
-        return [row for sample in pool.map(lambda file: sample_stored(*file), files) for row in sample]
+class Sampler:
+    """Samples of one product's bands, each read once however many questions are asked of it."""
+
+    def __init__(self) -> None:
+        self._rows: dict[tuple[str, int], np.ndarray] = {}
+
+    def stored(self, path: str, indexes: Sequence[int]) -> list[np.ndarray]:
+        if unread := [index for index in indexes if (path, index) not in self._rows]:
+            self._rows.update(zip([(path, index) for index in unread], sample_stored(path, unread), strict=True))
+        return [self._rows[path, index] for index in indexes]
+
+    def bands(self, bands: Sequence[Band]) -> list[np.ndarray]:
+        """A sample of each band, with their files read side by side."""
+        files = [(path, [band.index for band in group]) for path, group in groupby(bands, lambda band: band.path)]
+        with ThreadPoolExecutor() as pool:
+            return [row for sample in pool.map(lambda file: self.stored(*file), files) for row in sample]

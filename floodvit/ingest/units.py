@@ -9,7 +9,6 @@ from floodvit.errors import InputError
 from floodvit.ingest.bands import S2_OFFSET, SAR_BANDS, Band, Units, to_db, to_power
 from floodvit.ingest.config import IngestConfig
 from floodvit.ingest.product import Product
-from floodvit.ingest.sampling import sample_bands
 
 Samples = Sequence[np.ndarray]
 
@@ -42,7 +41,7 @@ def settle_units(source: str, product: Product, config: IngestConfig) -> None:
         raise InputError(source, cause, "Leave out --units")
     if stated:
         product.update_bands(f"Stated by the user: {', '.join(stated)}.", **stated)
-    samples = sample_bands(product.bands)
+    samples = product.sampler.bands(product.bands)
     seen = all(sample.size for sample in samples)
     if radar and not product.calibrated and "units" not in stated:
         _infer_radar_units(source, product, samples if seen else [np.array([-10.0])])
@@ -110,7 +109,7 @@ def _has_speckle_of_power(db: np.ndarray) -> bool:
 
 
 def _infer_offset(source: str, product: Product, samples: Samples) -> None:
-    evidence = sample_bands([product.cirrus]) if product.cirrus else samples
+    evidence = product.sampler.bands([product.cirrus]) if product.cirrus else samples
     if any(not sample.any() or np.percentile(sample[sample != 0], 1) < _LOW_COUNT for sample in evidence):
         return
     if not product.cirrus:

@@ -80,7 +80,7 @@ class TestSentinel2Offset:
         assert "already removed" in scene.warnings[0]
 
     def test_it_is_caught_later_where_the_sample_saw_only_cloud(self, tmp_path, monkeypatch):
-        monkeypatch.setattr("floodvit.ingest.units.sample_bands", lambda bands: [np.full(9, 6000, "float32")] * 6)
+        monkeypatch.setattr("floodvit.ingest.sampling.Sampler.bands", lambda *_: [np.full(9, 6000, "float32")] * 6)
         with pytest.raises(InputError, match=r"ingest\.offset=0"):
             opened(p.safe(tmp_path, optical(), offset=0)).read()
 
@@ -189,9 +189,9 @@ class TestArchives:
         with pytest.raises(InputError, match="outside the archive"):
             opened(archive)
 
-    @pytest.mark.parametrize("limit", ["_MAX_ARCHIVE_BYTES", "_MAX_FILES", "MAX_METADATA_BYTES"])
+    @pytest.mark.parametrize("limit", ["files._MAX_ARCHIVE_BYTES", "files._MAX_FILES", "limits.MAX_METADATA_BYTES"])
     def test_limits(self, archive, monkeypatch, limit):
-        monkeypatch.setattr(f"floodvit.ingest.files.{limit}", 2)
+        monkeypatch.setattr(f"floodvit.ingest.{limit}", 2)
         with pytest.raises(InputError, match="past the limit"):
             opened(archive)
 

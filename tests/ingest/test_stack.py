@@ -1,4 +1,5 @@
 from contextlib import suppress
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import rasterio
 from affine import Affine
 
 from floodvit import InputError
+from floodvit.ingest import readers, sampling
 from tests.scenes import HAND_LABELLED, OPTICAL, UTM, counts, opened, optical, power, radar, square, write, write_radar
 
 VV_VH = ("VV", "VH")
@@ -190,3 +192,31 @@ def test_a_file_that_only_points_at_pixels_elsewhere_is_not_followed(tmp_path):
     rasterio.shutil.copy(write_radar(tmp_path / "a.tif"), tmp_path / "b.vrt", driver="VRT")
     with pytest.raises(InputError, match="not a readable GeoTIFF"):
         opened((tmp_path / "b.vrt").rename(tmp_path / "b.tif"))
+
+
+@pytest.mark.parametrize("looks", [1, 2, 5])
+@pytest.mark.parametrize("names", [VV_VH, ("VV",)])
+def test_speckle_does_not_pass_amplitude_off_as_power(tmp_path, looks, names):
+    dark = power(radar() - 6)[: len(names)]
+    values = dark * np.random.default_rng(0).gamma(looks, 1 / looks, dark.shape).astype("float32")
+    assert opened(write(tmp_path / "a.tif", values, names)).bands[0].units == "power"
+    with pytest.raises(InputError, match="power or amplitude"):
+        opened(write(tmp_path / "b.tif", values**0.5, names))
+
+
+@pytest.mark.parametrize(
+    ("values", "names"),
+    [
+        (radar(), None),
+        (counts(thirteen_bands()), None),
+        (counts(optical(), 2.75e-5, -0.2), [f"SR_B{n}" for n in range(2, 8)]),
+    ],
+)
+def test_a_stack_is_sampled_once_and_its_folder_is_not_searched(tmp_path, values, names):
+    path = write(tmp_path / "a.tif", values, names)
+    with (
+        patch.object(sampling, "sample_stored", wraps=sampling.sample_stored) as sample,
+        patch.object(readers, "list_beside") as search,
+    ):
+        opened(path)
+    assert (sample.call_count, search.call_count) == (1, 0)

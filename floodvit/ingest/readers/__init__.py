@@ -1,6 +1,7 @@
 """Find the one product that the user means, and read its metadata.
 
 A product family is one module with ``find(files) -> Iterator[Candidate]``, listed in `_FAMILIES`.
+Its ``may_claim(raster)`` goes by one name alone, and spares other rasters a search of their folder.
 """
 
 import os
@@ -66,8 +67,9 @@ def read_product(source: str, config: IngestConfig) -> tuple[str, Product]:
         return _read_container(source, files, files, config)
 
     file = local_file(path)
+    may_be_part = inner or any(family.may_claim(file) for family in _FAMILIES)
     # Naming a raster's bands takes it out of its product.
-    if not (config.bands and file.is_raster):
+    if not file.is_raster or (may_be_part and not config.bands):
         owners = _owners(tuple(list_beside(inner[-1] if inner else path)))
         if file in owners:
             return _read_candidate(source, owners[file], config)

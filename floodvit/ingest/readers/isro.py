@@ -12,6 +12,11 @@ from floodvit.ingest.readers import isro_optical, isro_radar
 from floodvit.ingest.times import parse_day_month_year
 
 _OWN_IMAGE = r"(BAND[1-5]|imagery_\w\w)\.tiff?"
+_SIDE_LAYER = r".*_(mask|lia|area|P)\.tiff?"
+
+
+def may_claim(raster: File) -> bool:
+    return bool(named([raster], "|".join((_OWN_IMAGE, isro_optical.IMAGE, isro_radar.IMAGE, _SIDE_LAYER))))
 
 
 def find(files: list[File]) -> Iterator[Candidate]:
@@ -21,7 +26,7 @@ def find(files: list[File]) -> Iterator[Candidate]:
         prefix = metadata.name[: -len("BAND_META.txt")] if len(named(near, r".*BAND_META\.txt")) > 1 else ""
         near = [file for file in near if file.name.startswith(prefix)]
         images = named(near, _OWN_IMAGE) or named(near, isro_optical.IMAGE) or named(near, isro_radar.IMAGE)
-        members = images + named(near, r".*_(mask|lia|area|P)\.tiff?|.*\.(txt|xml|jpg|meta|h5|001)")
+        members = images + named(near, rf"{_SIDE_LAYER}|.*\.(txt|xml|jpg|meta|h5|001)")
         yield Candidate(prefix.rstrip("_") or folder_name(metadata.folder), members, partial(_read, metadata, members))
 
 

@@ -14,8 +14,12 @@ from floodvit.ingest.product import Candidate, Product
 from floodvit.ingest.quality import QualityMask
 from floodvit.ingest.times import parse_time
 
-_PRODUCT = r"(L[COTE]0[4-9]_L[12]\w\w_\d{6}_\d{8}_\d{8}_02_\w\w)_"
+_PRODUCT = rf"({naming.LANDSAT_NAME}L[12]\w\w_\d{{6}}_\d{{8}}_\d{{8}}_02_\w\w)_"
 _RASTER = re.compile(_PRODUCT + r"(SR_B\d|B\d+|S[RT]_[A-Z0-9]+|QA_[A-Z]+|[SV][AZ]A)([^a-z0-9].*)?\.tiff?", re.I)
+
+
+def may_claim(raster: File) -> bool:
+    return bool(_RASTER.fullmatch(raster.name))
 
 
 def find(files: list[File]) -> Iterator[Candidate]:

@@ -20,6 +20,10 @@ _IMAGE = re.compile(r"((\d{8})_(\d{6})_\w+?)_3B_AnalyticMS(?!.*udm)\w*\.tiff?", 
 _ORDER = {4: (1, 2, 3, 4), 8: (2, 4, 6, 8)}
 
 
+def may_claim(raster: File) -> bool:
+    return bool(_IMAGE.fullmatch(raster.name)) or "udm" in raster.name.lower()
+
+
 def find(files: list[File]) -> Iterator[Candidate]:
     for image in files:
         if match := _IMAGE.fullmatch(image.name):

@@ -18,6 +18,10 @@ _SIDE_LAYERS = "mask|ls_map|inc_map|dem|area|rgb"
 _MADE_BY_A_SERVICE = r"OPERA|S1\w+_RTC\d\d_"
 
 
+def may_claim(raster: File) -> bool:
+    return bool(naming.polarisation(raster.stem) or naming.split_at(_SIDE_LAYERS, raster.stem))
+
+
 def find(files: list[File]) -> Iterator[Candidate]:
     groups: dict[tuple[str, str], list[tuple[str, File]]] = {}
     for file in files:

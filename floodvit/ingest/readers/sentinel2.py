@@ -25,6 +25,10 @@ class _Layer(NamedTuple):
     file: File
 
 
+def may_claim(raster: File) -> bool:
+    return bool(naming.split_at(_LAYERS, raster.stem))
+
+
 def find(files: list[File]) -> Iterator[Candidate]:
     sets = list(_band_sets(files))
     for top, key, layers in sets:

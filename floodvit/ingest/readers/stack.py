@@ -15,7 +15,7 @@ from floodvit.ingest.quality import masks_named
 from floodvit.ingest.raster import open_raster, require_placed
 from floodvit.ingest.readers import snap
 from floodvit.ingest.remote import display
-from floodvit.ingest.sampling import sample_stored
+from floodvit.ingest.sampling import Sampler
 from floodvit.ingest.times import parse_time, time_in_name
 
 _SENTINEL2_L1C = ["B1", "B2", "B3", "B4", "B5", "B6", "B7", "B8", "B8A", "B9", "B10", "B11", "B12"]
@@ -34,12 +34,14 @@ _NAME_THEM = "Name each band in order, such as --bands VV,VH or --bands blue,gre
 def read(path: str, config: IngestConfig | None = None, placed: bool = False) -> Product:
     source = display(path)
     file_name = source.rpartition("/")[2]
+    sampler = Sampler()
     with open_raster(path) as dataset:
         if placed:
             require_placed(dataset)
         tags = {key.upper(): value for key, value in dataset.tags().items()}
         dimap = None if any(dataset.descriptions) else snap.read_dimap(path, dataset.count)
-        labels, why = _labels(dataset, file_name, config.bands if config else None, dimap.bands if dimap else None)
+        given = config.bands if config else None
+        labels, why = _labels(dataset, file_name, given, dimap.bands if dimap else None, sampler)
         numbers = naming.numbering(labels, file_name)
         bands = [
             tagged_band(dataset, index, name, naming.polarisation(label) or label)
@@ -67,6 +69,7 @@ def read(path: str, config: IngestConfig | None = None, placed: bool = False) ->
         masks=[mask for index, label in enumerate(labels, 1) for mask in masks_named(label, path, index)],
         acquired=next(filter(None, times), None),
         notes=[why],
+        sampler=sampler,
     )
     if bands[0].name in SAR_BANDS:
         stated = [*map(naming.radar_units, hints), naming.radar_units_in_name(file_name)]
@@ -92,11 +95,11 @@ def state_radar_units(product: Product, units: Units | None) -> None:
 def state_reflectance(product: Product, name: str) -> None:
     """Calibrate optical bands by their files' own scale, or else by what ``name`` and their labels imply."""
     first = product.bands[0]
-    landsat = first.label.upper().startswith("SR_B") or re.match(r"L[COTE]0\d_L2", name)
+    landsat = first.label.upper().startswith("SR_B") or re.match(f"{naming.LANDSAT_NAME}L2", name)
     offset = naming.sentinel2_offset(name)
     if all(band.scale != 1 for band in product.bands):
         product.notes.append("The declared scale and offset give reflectance.")
-    elif not (landsat or offset is not None) or not (sample_stored(first.path, [first.index]) > 20).any():
+    elif not (landsat or offset is not None) or not (product.sampler.bands(product.bands)[0] > 20).any():
         product.calibrated = False
     elif landsat:
         note = "Landsat Level 2 by its names: counts scaled as in Collection 2."
@@ -106,7 +109,7 @@ def state_reflectance(product: Product, name: str) -> None:
 
 
 def _labels(
-    dataset: DatasetReader, file_name: str, stated: list[str] | None, dimap: list[str] | None
+    dataset: DatasetReader, file_name: str, stated: list[str] | None, dimap: list[str] | None, sampler: Sampler
 ) -> tuple[list[str], str]:
     """A label for each band, and where they came from."""
     source = display(dataset.name)
@@ -130,7 +133,7 @@ def _labels(
     if count == 1:
         cause = "one unnamed band: a panchromatic image cannot show water, and radar needs its polarisation"
         raise InputError(source, cause, "Give a multispectral product, or for radar --bands VV (or VH, HH, HV)")
-    if guessed := _labels_from_values(dataset.name, count):
+    if guessed := _labels_from_values(dataset.name, count, sampler):
         return guessed
     if colours[:3] == ["red", "green", "blue"] and dataset.dtypes[0] == "uint8":
         raise InputError(
@@ -139,9 +142,9 @@ def _labels(
     raise InputError(source, f"its {dataset.count} bands have no names, so their order is ambiguous", _NAME_THEM)
 
 
-def _labels_from_values(path: str, count: int) -> tuple[list[str], str] | None:
+def _labels_from_values(path: str, count: int, sampler: Sampler) -> tuple[list[str], str] | None:
     """The two unnamed stacks whose values leave no doubt."""
-    if count not in (2, 13) or not (sample := sample_stored(path, range(1, count + 1))).size:
+    if count not in (2, 13) or not (sample := sampler.stored(path, range(1, count + 1)))[0].size:
         return None
     medians = np.median(sample, axis=1)
     if count == 13:
