@@ -11,10 +11,10 @@ def parse_time(text: object) -> datetime | None:
 
     A date alone gives None: midnight would be an invented pass time.
     """
-    if not isinstance(text, str) or not re.search(r"\d[T ]\d\d", text):
+    if not isinstance(text, str) or not re.search(r"\d[Tt ]\d\d", text):
         return None
     try:
-        time = datetime.fromisoformat(text.strip())
+        time = datetime.fromisoformat(text.strip().upper())
         return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         return None
@@ -23,7 +23,7 @@ def parse_time(text: object) -> datetime | None:
 def time_in_name(name: str) -> datetime | None:
     """The first time stamp in a Sentinel product's name. In other names it may be anything."""
     match = _MISSION_STAMP.search(name)
-    return parse_time(match[1].upper()) if match else None
+    return parse_time(match[1]) if match else None
 
 
 def parse_day_month_year(text: str) -> datetime | None:

@@ -23,6 +23,8 @@ from floodvit.ingest.remote import display, is_url
 from floodvit.ingest.times import parse_time
 
 _NOT_DATA = {"thumbnail", "overview", "visual"}
+#: Stated in an item's properties, these hold for each asset and band that does not state its own.
+_INHERITED = ("raster:scale", "raster:offset", "nodata", "unit")
 
 
 class _Layer(NamedTuple):
@@ -62,17 +64,15 @@ class Item:
     def layers(self) -> Iterator[_Layer]:
         """The bands of the image assets, those to prefer first."""
         assets = [(key, _mapping(asset)) for key, asset in self._item["assets"].items()]
-        for key, asset in sorted(assets, key=lambda pair: _preference(*pair)):
-            # Catalogues that lead with an s3:// address often give an https one as an alternate.
-            hrefs = [
-                str(_mapping(link).get("href", "")) for link in (asset, *_mapping(asset.get("alternate")).values())
-            ]
-            href = next((href for href in hrefs if not href.startswith("s3://")), hrefs[0])
-            is_image = display(href).lower().endswith(RASTER_SUFFIXES) or "tiff" in str(asset.get("type"))
-            if is_image and not _NOT_DATA & {key, *map(str, _sequence(asset.get("roles")))}:
-                for index, facts in enumerate(_bands(asset) or [{}], 1):
-                    label = facts.get("common_name") or facts.get("name") if len(_bands(asset)) > 1 else None
-                    yield _Layer(key, str(label or _label(key, facts)), href, index, _unprefixed(asset) | facts)
+        images = [(key, asset) for key, asset in assets if _is_image(key, asset)]
+        shared = _unprefixed({key: self.properties[key] for key in _INHERITED if key in self.properties})
+        for key, asset in sorted(images, key=lambda pair: _preference(*pair)):
+            # An item's own list of bands covers all its assets, so it gives an order only where there is one.
+            bands = _bands(asset) or (_bands(self.properties) if len(images) == 1 else []) or [{}]
+            for index, own in enumerate(bands, 1):
+                facts = shared | _unprefixed(asset) | own
+                label = own.get("common_name") or own.get("name") if len(bands) > 1 else None
+                yield _Layer(key, str(label or _label(key, facts)), _href(asset), index, facts)
 
     def locate(self, href: str) -> str:
         """The path by which GDAL reads an asset. A remote item cannot point at local files."""
@@ -95,11 +95,11 @@ def read(source: str, content: bytes, config: IngestConfig) -> tuple[str, Produc
     item = Item(source, content)
     layers = list(item.layers())
     labels = [layer.label for layer in layers]
-    sentinel2 = "sentinel-2" in item.platform.lower()
+    sentinel2 = "sentinel-2" in f"{item.platform} {item.properties.get('constellation')}".lower()
     names = naming.identify(labels, naming.SENTINEL2 if sentinel2 else naming.numbering(labels, item.id))
     chosen = {name: layer for name, layer in reversed(list(zip(names, layers, strict=True))) if name}
     if not chosen and len({layer.href for layer in layers}) == 1:
-        product = stack.read(item.locate(layers[0].href), config, placed=True)
+        product = _from_stack(item, layers, config)
     elif chosen:
         product = _from_layers(item, chosen, sentinel2)
     else:
@@ -141,6 +141,17 @@ def _masks(item: Item, layers: list[_Layer]) -> list[QualityMask]:
     return [mask for masks in found.values() for mask in masks]
 
 
+def _from_stack(item: Item, layers: list[_Layer], config: IngestConfig) -> Product:
+    """The file names its bands, and the item may still say how they are stored."""
+    product = stack.read(item.locate(layers[0].href), config, placed=True)
+    product.bands = [_as_stated(item, band, layers[min(band.index, len(layers)) - 1]) for band in product.bands]
+    if product.bands[0].name not in SAR_BANDS:
+        product.calibrated |= all(band.scale != 1 for band in product.bands)
+    elif units := naming.radar_units(str(layers[0].facts.get("unit", ""))):
+        stack.state_radar_units(product, units)
+    return product
+
+
 def _from_layers(item: Item, layers: dict[str, _Layer], sentinel2: bool) -> Product:
     bands = [_band(item, name, layer) for name, layer in layers.items()]
     radar = bands[0].name in SAR_BANDS
@@ -163,18 +174,28 @@ def _band(item: Item, name: str, layer: _Layer) -> Band:
         band = stack.tagged_band(
             dataset, min(layer.number, dataset.count), name, naming.polarisation(layer.label) or layer.label
         )
+    return _as_stated(item, replace(band, index=layer.number), layer)
+
+
+def _as_stated(item: Item, band: Band, layer: _Layer) -> Band:
     stated = {key: layer.facts[key] for key in ("scale", "offset") if layer.facts.get(key) is not None}
     if not all(isinstance(value, int | float) and abs(value) < 1e9 for value in stated.values()):
         raise InputError(
             display(item.source), f"the scale or offset of {layer.label} is not a number", "Correct the item"
         )
     nodata = layer.facts.get("nodata")
-    return replace(
-        band,
-        index=layer.number,
-        fill=nodata if isinstance(nodata, int | float) and abs(nodata) < 1e38 else None,
-        **stated,
-    )
+    return replace(band, fill=nodata if isinstance(nodata, int | float) and abs(nodata) < 1e38 else None, **stated)
+
+
+def _href(asset: dict[str, Any]) -> str:
+    """Catalogues that lead with an s3:// address often give an https one as an alternate."""
+    hrefs = [str(_mapping(link).get("href", "")) for link in (asset, *_mapping(asset.get("alternate")).values())]
+    return next((href for href in hrefs if not href.startswith("s3://")), hrefs[0])
+
+
+def _is_image(key: str, asset: dict[str, Any]) -> bool:
+    raster = display(_href(asset)).lower().endswith(RASTER_SUFFIXES) or re.search("tiff|jp2", str(asset.get("type")))
+    return bool(raster) and not _NOT_DATA & {key, *map(str, _sequence(asset.get("roles")))}
 
 
 def _preference(key: str, asset: dict[str, Any]) -> tuple[str, bool, int]:
