@@ -31,7 +31,12 @@ def names_of(layer: Layer, given: list[str]) -> tuple[str | None, list[str]]:
         raise _ask(layer, f"{layer.name} has no column {' or '.join(given)}", list(layer.columns))
     column = chosen[0] if chosen else _obvious(layer)
     values = [""] * len(layer.shapes) if column is None else layer.columns[column]
-    return column, [" ".join(value.split()) or f"Unnamed {number}" for number, value in enumerate(values, 1)]
+    return column, [_tidy(value) or f"Unnamed {number}" for number, value in enumerate(values, 1)]
+
+
+def _tidy(name: str) -> str:
+    """One line, without the control characters that fixed-width exports pad with."""
+    return re.sub(r"[\s\x00-\x1f]+", " ", name).strip()
 
 
 def _obvious(layer: Layer) -> str | None:

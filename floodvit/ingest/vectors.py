@@ -114,6 +114,9 @@ def _sources(path: Path, attributes: bool) -> Iterator[tuple[str, bytes, str | N
             _check_size(path, sum(member.file_size for member in members))
             files = {PurePosixPath(member.filename): zipped.read(member) for member in members}
     elif path.suffix.lower() in _SIGNATURES:
+        if (log := Path(f"{path}-wal")).is_file() and log.stat().st_size:
+            cause = f"its latest edits are still in {log.name}"
+            raise InputError(path, cause, "Close it in QGIS, or open and close it there, and try again")
         files = {PurePosixPath(path.name): path.read_bytes()}
     else:
         raise InputError(path, "not a file of shapes that floodvit reads", _REMEDY)

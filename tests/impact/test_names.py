@@ -66,3 +66,7 @@ def test_a_colon_may_be_part_of_the_file_or_of_the_column(tmp_path):
 def test_real_files(real, file, chosen):
     (read,) = read_layers(real / "samples/admin" / file, Kind.POLYGON, Kind.POINT)
     assert names_of(read, [])[0] == chosen
+
+
+def test_a_name_loses_its_padding_and_line_breaks():
+    assert names_of(layer(name="A\0\0,B\r\nC, D,\0"), [])[1] == ["A", "B C", "D", "Unnamed 4"]

@@ -1,5 +1,7 @@
 import json
+import sqlite3
 import zipfile
+from contextlib import closing
 
 import pytest
 import shapely
@@ -64,6 +66,15 @@ def test_each_layer_of_a_geopackage_is_a_level(tmp_path):
     write_halves(tmp_path / "a.gpkg", layer="circles")
     levels = column(table(mapped(tmp_path, districts=tmp_path / "a.gpkg")), "level")
     assert levels == {"East": "circles", "West": "circles", "Ward 1": "wards"}
+
+
+def test_a_geopackage_is_not_read_without_the_edits_that_qgis_still_holds(tmp_path):
+    path = write_halves(tmp_path / "a.gpkg")
+    with closing(sqlite3.connect(path, isolation_level=None)) as editor:
+        editor.executescript("PRAGMA journal_mode=WAL; DELETE FROM a WHERE name = 'West'")
+        with pytest.raises(InputError, match="Close it in QGIS"):
+            read_layers(path, Kind.POLYGON)
+    assert read_layers(path, Kind.POLYGON)[0].columns["name"] == ["East"]
 
 
 def test_kml_folders_are_one_level_and_label_points_are_passed_over(tmp_path):
