@@ -2,7 +2,7 @@ defaults:
   - data: default
   - ingest: default
   - inputs: default
-  - model: default
+  - model: default  # unless you choose one, `floodvit train` takes detail for radar and optical for optical
   - fit: default
   - tiling: default
   - _self_

@@ -17,8 +17,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from floodvit.training.config import TrainConfig
+    from floodvit.training.defaults import suited_overrides
 
-    config = options.settings(TrainConfig, "train", arguments, {"data.folders": options.paths(arguments) or None})
+    def settings(**changes: object) -> TrainConfig:
+        given = argparse.Namespace(**vars(arguments) | changes)
+        return options.settings(TrainConfig, "train", given, {"data.folders": options.paths(arguments) or None})
+
+    # Of two overrides Hydra takes the later, so the user's own prevail.
+    config = settings(words=[*suited_overrides(settings(show_config=False)), *arguments.words])
     if not config.data.folders:
         config.data.folders = [str(data.fetch(sensors=[config.data.sensor or "sar"]))]
 

@@ -60,6 +60,7 @@ class FitConfig:
     weight_decay: float
     water_weight: float
     consistency: float
+    anchor: float
     validate_every: int
     precision: str
     accelerator: str
@@ -70,7 +71,8 @@ class FitConfig:
         require(self.optimizer in ("muon", "adamw"), "fit.optimizer", "muon or adamw")
         for key in ("epochs", "steps_per_epoch", "batch_size", "learning_rate", "water_weight", "validate_every"):
             require(getattr(self, key) > 0, f"fit.{key}", "a number above 0")
-        for key in ("seed", "workers", "consistency", "weight_decay", "encoder_rate_factor", "finetune_rate_factor"):
+        factors = ("encoder_rate_factor", "finetune_rate_factor")
+        for key in ("seed", "workers", "consistency", "anchor", "weight_decay", *factors):
             require(getattr(self, key) >= 0, f"fit.{key}", "0 or more")
 
 

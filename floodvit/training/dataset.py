@@ -37,10 +37,12 @@ class Tile(NamedTuple):
 class TileDataset(Dataset):
     """Item ``i`` depends only on the seed and ``i``, so a resumed run sees what an unbroken one would.
 
-    The chips are held in memory.
+    The chips are held in memory. Given each one's data set, every set supplies as many tiles, however small it is.
     """
 
-    def __init__(self, chips: Sequence[tuple[Scene, np.ndarray]], card: Card, seed: int) -> None:
+    def __init__(
+        self, chips: Sequence[tuple[Scene, np.ndarray]], card: Card, seed: int, data_sets: Sequence[str] = ()
+    ) -> None:
         if sum(4 * len(scene.bands) * label.size for scene, label in chips) > _MAX_BYTES:
             raise InputError("training data", f"past the limit of {_MAX_BYTES >> 30} GiB as float32", "Use fewer chips")
         self._card, self._seed = card, seed
@@ -49,15 +51,18 @@ class TileDataset(Dataset):
             card.tile, card.tile, pad_if_needed=True, pad_position="random", border_mode=cv2.BORDER_REFLECT
         )
         self._geometry = A.Compose([cut, A.SquareSymmetry()])
-        self._pieces = [piece for scene, label in chips for piece in _pieces(scene, label, card)]
+        pieces = [list(_pieces(scene, label, card)) for scene, label in chips]
+        self._pieces = [piece for own in pieces for piece in own]
+        if not self._pieces:
+            cause = "no pixel that the images show is labelled"
+            raise InputError("training labels", cause, "Mark water as 1 and dry ground as 0")
         water = np.array([np.count_nonzero(piece.label == Label.WATER) for piece in self._pieces])
-        if not water.any():
-            raise InputError(
-                "training labels", "no pixel is labelled water", "If water is not 1, say so with data.water"
-            )
         known = np.array([np.count_nonzero(piece.label != Label.UNKNOWN) for piece in self._pieces])
         # Most chips are nearly dry; those with some water have more to teach.
         weights = known * (1 + np.minimum(water / known, 0.1) * 10)
+        if data_sets:
+            sets = np.unique(data_sets, return_inverse=True)[1].repeat([len(own) for own in pieces])
+            weights /= np.bincount(sets, weights)[sets]
         self._chance = weights / weights.sum()
 
     def __getitem__(self, index: int) -> Tile:

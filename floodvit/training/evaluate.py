@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from floodvit.errors import InputError
+from floodvit.ingest import Modality
 from floodvit.mapping.segment import load_segmenter
-from floodvit.model.checkpoint import read_checkpoint
 from floodvit.model.segmenter import NetworkSegmenter, ThresholdSegmenter
 from floodvit.training import pictures
 from floodvit.training.config import EvaluateConfig
@@ -42,7 +42,8 @@ def evaluate(config: EvaluateConfig) -> dict[str, Any]:
         raise InputError("usage", "no data set was given", "Try `floodvit evaluate data/sen1floods11`")
     data = config.data
     if config.segment.checkpoint and not data.sensor:
-        data = replace(data, sensor=read_checkpoint(Path(config.segment.checkpoint)).card.modality)
+        # A checkpoint is loaded whichever sensor is asked for, and only once.
+        data = replace(data, sensor=load_segmenter(Modality.SAR, config.segment).describe()["modality"])
     chips = [chip for chip in find_chips(data) if config.split == "all" or chip.split in (config.split, None)]
     results, models = [], set()
     worst: list[tuple[int, pictures.Example]] = []
@@ -63,7 +64,8 @@ def evaluate(config: EvaluateConfig) -> dict[str, Any]:
     left_out = len(chips) - len(results)
     if not results:
         cause = f"the {config.split} split has no chip" + (" that the model was not trained on" if left_out else "")
-        raise InputError(", ".join(data.folders), cause, "Choose another --split or data set")
+        remedy = "Choose another --split, or score labelled chips that were kept out of training"
+        raise InputError(", ".join(data.folders), cause, remedy)
 
     events = sorted({result.chip.event for result in results})
     report = {

@@ -22,7 +22,7 @@ from floodvit.model.segmenter import NetworkSegmenter
 from floodvit.model.torch_runtime import TorchRuntime
 from floodvit.training.config import TrainConfig
 from floodvit.training.dataset import TileDataset
-from floodvit.training.labels import open_labelled
+from floodvit.training.labels import Label, open_labelled
 from floodvit.training.layouts import Chip, find_chips
 from floodvit.training.monitor import Monitor
 from floodvit.training.record import claim
@@ -40,17 +40,18 @@ def fit(config: TrainConfig) -> Path | None:
     train, valid = (
         [open_labelled(c, config.data, config.ingest) for c in chips] for chips in (train_chips, valid_chips)
     )
+    _check_labels([label for _, label in train], config)
     seed_everything(config.fit.seed, verbose=False)
     card, network = _starting_point([scene for scene, _ in train], config)
     prints = [chip.fingerprint() for chip in train_chips]
-    tiles = TileDataset(train, card, config.fit.seed)
+    tiles = TileDataset(train, card, config.fit.seed, [chip.data_set for chip in train_chips if config.fit.finetune])
     folder = Path(config.output_dir or Path("runs", card.modality))
 
     def classify(scene: Scene) -> np.ndarray:
         segmenter = NetworkSegmenter(card, TorchRuntime(network, card.tile, reduced=True), "in training")
         return classify_chip(scene, segmenter, config.tiling).classes
 
-    monitor = Monitor(valid, classify, config.fit.validate_every, folder)
+    monitor = Monitor(train, valid, classify, config.fit, folder)
     trainer = _trainer(config, monitor, folder)
     claim(folder, config, prints)
     state = folder / "resume.ckpt"
@@ -83,6 +84,17 @@ def _split(chips: Sequence[Chip], config: TrainConfig) -> tuple[list[Chip], list
             ", ".join(config.data.folders), "there is no training chip", "Add some to images/ and train.txt"
         )
     return train, [chip for chip in chips if chip.split == "valid"] + held_out
+
+
+def _check_labels(labels: Sequence[np.ndarray], config: TrainConfig) -> None:
+    """Labels of one class teach that class everywhere, unless unlabelled ground holds a fine-tuned model back."""
+    found = {value for label in labels for value in np.unique(label)}
+    if config.fit.finetune and config.fit.anchor and Label.UNKNOWN in found:
+        return
+    for label, name in ((Label.WATER, "water"), (Label.DRY, "dry")):
+        if label not in found:
+            remedy = f"Add chips that have some, or give its value with data.{name}"
+            raise InputError(", ".join(config.data.folders), f"no pixel is labelled {name}", remedy)
 
 
 def _starting_point(scenes: Sequence[Scene], config: TrainConfig) -> tuple[Card, torch.nn.Module]:

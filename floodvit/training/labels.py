@@ -29,7 +29,10 @@ def open_labelled(chip: Chip, data: DataConfig, ingest: IngestConfig) -> tuple[S
             raise InputError(
                 chip.label, "the label is not on its image's grid", "Rasterise it to the image's extent and size"
             )
-        codes = read_stored(dataset, [1], Window(0, 0, grid.width, grid.height), scene.grid.shape)[0]
+        bands = [1, 2, 3] if dataset.count > 2 else [1]
+        codes, *others = read_stored(dataset, bands, Window(0, 0, grid.width, grid.height), scene.grid.shape)
+        if not all(np.array_equal(codes, other, equal_nan=True) for other in others):
+            raise InputError(chip.label, "the label is a colour picture", "Save it as one band: 1 water, 0 dry")
         # GIS programs tag the background of a mask as nodata, though it means dry.
         if dataset.nodata in (*data.dry, *data.water):
             codes[np.isnan(codes)] = dataset.nodata

@@ -85,7 +85,8 @@ def _images_and_labels(folder: Path) -> list[Chip]:
                 raise InputError(listing, f"{entry!r} is not in images/", "List one chip's name a line")
             if splits.setdefault(name, split) != split:
                 raise InputError(listing, f"{name} is also in {splits[name]}.txt", "Keep each chip in one list")
-    splits = splits or dict.fromkeys(images)
+    if not (folder / "train.txt").exists():
+        splits = (dict.fromkeys(images.keys() & labels, "train") | splits) if splits else dict.fromkeys(images)
     if unlabelled := sorted(splits.keys() - labels.keys()):
         raise InputError(images[unlabelled[0]], "it has no label", "Put a raster of the same name in labels/")
     return [Chip(name, images[name], labels[name], splits[name], folder.resolve().name) for name in sorted(splits)]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from floodvit.ingest import Modality, Scene
 from floodvit.mapping.classes import WET, Cover
@@ -20,16 +21,18 @@ Example = list[tuple[str, np.ndarray]]
 def draw_curves(history: Sequence[dict[str, Any]], path: Path) -> None:
     figure = Figure(figsize=(10, 3.6), layout="constrained")
     titles = {"loss": "Training loss", "water_iou": "Validation water IoU"}
-    for axes, (key, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
+    titles = {key: title for key, title in titles.items() if any(row.get(key) is not None for row in history)}
+    for axes, (key, title) in zip(figure.subplots(1, len(titles), squeeze=False)[0], titles.items(), strict=True):
         rows = [row for row in history if row.get(key) is not None]
         axes.plot([row["epoch"] for row in rows], [row[key] for row in rows], marker=".")
         axes.set(title=title, xlabel="Epoch")
+        axes.locator_params("x", integer=True, min_n_ticks=1)
         axes.grid(alpha=0.3)
     figure.savefig(path)
 
 
 def example(title: str, scene: Scene, label: np.ndarray, classes: np.ndarray) -> Example:
-    """A chip, its label and its map: water is blue, and what is unknown is grey."""
+    """A chip, its label and its map."""
     sparse = np.s_[:: -(-max(label.shape) // _MAX_SIDE)]
     label, classes = label[sparse, sparse], classes[sparse, sparse]
     return [
@@ -46,6 +49,9 @@ def draw_examples(examples: Sequence[Example], path: Path) -> None:
             axes.imshow(picture)
             axes.set_title(title, fontsize=9, parse_math=False)
             axes.set(xticks=[], yticks=[])
+    key = {"Water": _WATER, "Dry": _DRY, "Unknown": _UNSEEN}
+    swatches = [Patch(facecolor=colour, edgecolor="black", label=name) for name, colour in key.items()]
+    figure.legend(handles=swatches, loc="outside lower center", ncols=3, fontsize=8, frameon=False)
     figure.savefig(path)
 
 

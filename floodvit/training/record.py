@@ -29,19 +29,24 @@ def claim(folder: Path, config: TrainConfig, prints: list[str]) -> None:
     held = _read(path) if path.exists() else {"chips": None}
     if held["chips"] != prints:
         raise InputError(folder, "it holds a run on other chips", "Repeat its command to resume, or choose another -o")
+    if config.fit.finetune:
+        del settings["model"]  # the checkpoint's network is used instead
     if changes := " ".join(_overrides(held["settings"], settings)):
         raise InputError(folder, "it holds a run with other settings", f"Choose another -o, or resume with {changes}")
 
 
 def _read(path: Path) -> dict[str, Any]:
     record = json.loads(path.read_text())
+    fit = record["settings"]["fit"]
+    if fit["finetune"]:
+        fit.setdefault("anchor", 0.0)
     if record["format_version"] == 1:
         settings = record["settings"]
         settings["model"] = upgrade_v1_architecture(settings["model"])
         for inputs in settings["inputs"].values():
             inputs["channels"] = [channel | {"fill": None} for channel in inputs["channels"]]
         settings["inputs"]["threshold"] = 0.5
-        settings["fit"]["optimizer"] = "adamw"
+        fit["optimizer"] = "adamw"
     return record
 
 

@@ -1,5 +1,6 @@
 """The Lightning module: loss, optimiser and the tiles of each epoch."""
 
+import copy
 import math
 from typing import Any
 
@@ -53,9 +54,13 @@ class SegmentationTask(LightningModule):
     def __init__(self, network: torch.nn.Module, card: Card, tiles: Dataset, config: FitConfig) -> None:
         super().__init__()
         self.network = network.to(memory_format=torch.channels_last).train()
+        # In a list, Lightning neither trains it nor saves it with the run's state.
+        self._parent = [copy.deepcopy(network).eval()] if config.finetune and config.anchor else []
         self._card, self._tiles, self._config = card, tiles, config
 
     def on_fit_start(self) -> None:
+        for parent in self._parent:
+            parent.to(self.device)
         if self.device.type == "cpu":
             # On a CPU, plain matrix products train faster than torch's fused attention.
             for module in self.network.modules():
@@ -78,7 +83,8 @@ class SegmentationTask(LightningModule):
             loss = self._paired_loss(image, label, dice)
         else:
             image, label, _ = _cut_mix(image, label, dice)
-            loss = segmentation_loss(self._logits(image), label, config.water_weight)
+            logits = self._logits(image)
+            loss = segmentation_loss(logits, label, config.water_weight) + self._drift(image, logits, label)
         self.log("loss", loss, on_step=False, on_epoch=True, prog_bar=True, sync_dist=True, batch_size=len(label))
         return loss
 
@@ -92,8 +98,24 @@ class SegmentationTask(LightningModule):
         logits = self._logits(torch.cat([image, mixed]))
         first, second = logits[:, :1].float().sigmoid().chunk(2)
         loss = segmentation_loss(logits, torch.cat([label, mixed_label]), self._config.water_weight)
+        loss = loss + self._drift(image, logits[: len(image)], label)
         change = (first.roll(shift, axes) - second) * (own & (mixed_label <= Label.WATER))
         return loss + self._config.consistency * change.square().mean()
+
+    def _drift(self, image: Tensor, logits: Tensor, label: Tensor) -> Tensor | float:
+        """The cost of leaving the parent's answer where no label says otherwise.
+
+        Without it, a few patches marked dry teach that everything is dry.
+        """
+        if not self._parent:
+            return 0.0
+        with torch.no_grad():
+            before = self._parent[0](image).float()
+        now, own = (
+            functional.binary_cross_entropy_with_logits(answer, before.sigmoid(), reduction="none")
+            for answer in (logits.float(), before)
+        )
+        return self._config.anchor * ((now - own) * (label == Label.UNKNOWN)).mean()
 
     def configure_optimizers(self) -> Any:
         config = self._config

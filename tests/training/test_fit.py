@@ -3,19 +3,27 @@ import os
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+import yaml
 
 from floodvit import map_scene
 from floodvit.cli import main
+from floodvit.config import load_config
 from floodvit.model.checkpoint import read_checkpoint, shipped
+from floodvit.training.config import TrainConfig
+from floodvit.training.dataset import TileDataset
+from floodvit.training.layouts import find_chips
 from floodvit.training.task import SegmentationTask, segmentation_loss
-from tests.scenes import DATA, band, iou, square, write_radar
+from tests.scenes import DATA, OPTICAL, band, counts, iou, opened, optical, square, write, write_radar
 
+FINE_TUNE = ["--finetune", "shipped"]
 TINY = [
     "fit.pretrained=false",
+    "model=default",
     "model.blocks=1",
     "model.width=8",
     "inputs.sar.tile=64",
@@ -77,6 +85,83 @@ def test_fine_tuning_starts_from_the_shipped_weights(chips, tmp_path):
     assert 0 < np.abs(child.weights[name] - parent.weights[name]).max() < 0.01
     assert child.card.provenance["finetuned_from"]["sha256"] == parent.sha256
     assert set(child.card.trained_on) > set(parent.card.trained_on)
+
+
+@pytest.mark.parametrize("sensor", ["sar", "optical"])
+def test_a_new_model_is_the_shipped_network_unless_another_is_chosen(chips, sensor, capsys):
+    def shown(*words):
+        with pytest.raises(SystemExit):
+            main(["train", str(chips), "--show-config", *words])
+        return yaml.safe_load(capsys.readouterr().out)
+
+    if sensor == "optical":
+        write(chips / "images/c0.tif", counts(optical()), OPTICAL)
+    assert shown()["model"] == vars(read_checkpoint(shipped(sensor)).card.architecture)
+    assert shown("model=default")["model"].items() >= {"arch": "floodvit", "stride": 32}.items()
+    lengths = [shown(*words)["fit"]["epochs"] for words in ([], FINE_TUNE, [*FINE_TUNE, "fit.epochs=9"])]
+    assert lengths == [45, 1, 9]
+
+
+def test_false_water_marked_dry_is_enough_to_fine_tune_on(chips, tmp_path, capsys):
+    write(chips / "labels/c0.tif", square((96, 96), 70, 70, 9).astype("int16") - 1, crs=None, transform=None)
+    (chips / "train.txt").write_text("c0")
+    brief = [*FINE_TUNE, "fit.steps_per_epoch=2", "fit.batch_size=1"]
+    assert train(chips, tmp_path / "run", *brief, "fit.anchor=0") == 2
+    assert "no pixel is labelled water" in capsys.readouterr().err
+    assert train(chips, tmp_path / "run", *brief) == 0
+    assert capsys.readouterr().out.startswith("Chips: 1 to train on, none to validate on")
+    assert (tmp_path / "run/examples.png").exists()
+    assert not any("parent" in name for name in torch.load(tmp_path / "run/resume.ckpt")["state_dict"])
+
+    record = json.loads((tmp_path / "run/run.json").read_text())
+    del record["settings"]["fit"]["anchor"]
+    record["settings"]["model"]["stride"] = 32
+    (tmp_path / "run/run.json").write_text(json.dumps(record))
+    assert train(chips, tmp_path / "run", *brief) == 2
+    assert capsys.readouterr().err.endswith("resume with fit.anchor=0.0.\n")
+
+
+def test_the_anchor_pulls_unlabelled_ground_alone_back_to_the_first_answer():
+    network = torch.nn.Conv2d(1, 1, 1)
+    task = SegmentationTask(network, None, None, SimpleNamespace(finetune="shipped", anchor=1))
+    image, label = torch.ones(1, 1, 1, 3), torch.tensor([[[[0, 1, 255]]]])
+    assert task._drift(image, network(image), label) == 0
+    drier = (network(image) - 1).detach().requires_grad_()
+    task._drift(image, drier, label).backward()
+    assert drier.grad.sign().ravel().tolist() == [0, 0, -1]
+
+
+@pytest.mark.parametrize(
+    ("label", "cause"),
+    [
+        (np.full((96, 96), -1, "int16"), "no pixel that the images show is labelled"),
+        (np.zeros((96, 96), "int16"), "no pixel is labelled water"),
+        (np.ones((96, 96), "int16"), "no pixel is labelled dry"),
+        (np.uint8([0, 0, 255])[:, None, None] * square((96, 96)), "colour picture"),
+    ],
+)
+def test_labels_that_would_teach_one_answer_or_none_are_refused(chips, tmp_path, capsys, label, cause):
+    write(chips / "labels/c0.tif", label, crs=None, transform=None)
+    (chips / "train.txt").write_text("c0")
+    assert train(chips, tmp_path / "run", *FINE_TUNE) == 2
+    assert cause in capsys.readouterr().err
+
+
+def test_a_few_marks_are_not_lost_beside_a_large_data_set(tmp_path):
+    scene, card = opened(write_radar(tmp_path / "a.tif")), read_checkpoint(shipped("sar")).card
+    marks = np.where(square(side=5), 0, 255).astype("uint8")
+    tiles = TileDataset([(scene, marks), *[(scene, square().astype("uint8"))] * 9], card, 0, ["own", *["large"] * 9])
+    assert 20 < sum((tiles[index].label == 255).any() for index in range(60)) < 40
+
+
+def test_without_a_training_list_the_other_chips_train_but_an_empty_list_is_refused(chips, tmp_path, capsys):
+    (chips / "valid.txt").write_text("c1")
+    data = load_config(TrainConfig, "train", values={"data.folders": [str(chips)]}).data
+    assert [chip.split for chip in find_chips(data)] == ["train", "valid", "train", "train", "train"]
+    (chips / "valid.txt").unlink()
+    (chips / "train.txt").touch()
+    assert train(chips, tmp_path / "run", *TINY) == 2
+    assert "no training chip" in capsys.readouterr().err
 
 
 def test_a_version_1_checkpoint_is_fine_tuned_and_its_run_says_how_to_resume(chips, tmp_path, capsys):

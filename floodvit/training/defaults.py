@@ -1,0 +1,19 @@
+"""The defaults that depend on the chips."""
+
+from floodvit.ingest import open_chip
+from floodvit.training.config import TrainConfig
+from floodvit.training.layouts import find_chips
+
+#: The choice in conf/model that builds each sensor's shipped network.
+_SHIPPED_NETWORK = {"sar": "detail", "optical": "optical"}
+_CHIPS_PER_EPOCH = 5
+
+
+def suited_overrides(config: TrainConfig) -> list[str]:
+    """Overrides to put before the user's own. With no folder, the chips will be Sen1Floods11's."""
+    chips = [chip for chip in find_chips(config.data) if chip.split in ("train", None)]
+    sensor = config.data.sensor or (open_chip(chips[0].image, config.ingest).modality if chips else "sar")
+    overrides = [f"model={_SHIPPED_NETWORK[sensor]}"]
+    if config.fit.finetune and chips:
+        overrides.append(f"fit.epochs={min(config.fit.epochs, -(-len(chips) // _CHIPS_PER_EPOCH))}")
+    return overrides
