@@ -1,7 +1,7 @@
 finetune: null             # a checkpoint to start from, or "shipped"; it replaces model and inputs
 pretrained: true           # otherwise, start the encoder from its published weights (a download)
 seed: 0
-epochs: 45                 # unless you give it, fine-tuning takes one for every five chips, up to this
+epochs: 45                 # unless given, fine-tuning takes one per five chips of its smallest folder, up to this
 steps_per_epoch: 100       # an epoch is this many batches of random tiles; a run resumes from the last one
 batch_size: 4              # per device
 optimizer: muon            # or adamw

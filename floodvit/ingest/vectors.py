@@ -118,6 +118,8 @@ def _sources(path: Path, attributes: bool) -> Iterator[tuple[str, bytes, str | N
             cause = f"its latest edits are still in {log.name}"
             raise InputError(path, cause, "Close it in QGIS, or open and close it there, and try again")
         files = {PurePosixPath(path.name): path.read_bytes()}
+    elif path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(path, "a workbook is not read", 'Save its sheet of places as "CSV UTF-8"')
     else:
         raise InputError(path, "not a file of shapes that floodvit reads", _REMEDY)
 

@@ -22,7 +22,6 @@ from floodvit.training.labels import Label
 
 #: Large images are cut up, so that augmenting one tile never costs more than a piece.
 _PIECE = 512
-_MAX_BYTES = 16 * 2**30
 #: How often a tile is resampled, and the range of its pixels' size against the chip's.
 #: Most optical chips are 30 m, and scenes are often finer.
 _ZOOM = {Modality.SAR: (0.3, 0.75, 1.5), Modality.OPTICAL: (0.15, 0.5, 1.0)}
@@ -43,8 +42,6 @@ class TileDataset(Dataset):
     def __init__(
         self, chips: Sequence[tuple[Scene, np.ndarray]], card: Card, seed: int, data_sets: Sequence[str] = ()
     ) -> None:
-        if sum(4 * len(scene.bands) * label.size for scene, label in chips) > _MAX_BYTES:
-            raise InputError("training data", f"past the limit of {_MAX_BYTES >> 30} GiB as float32", "Use fewer chips")
         self._card, self._seed = card, seed
         # Geometry only: albumentations' brightness transforms clip negative values, which erases dB.
         cut = A.RandomCrop(

@@ -1,5 +1,7 @@
 """The defaults that depend on the chips."""
 
+from collections import Counter
+
 from floodvit.ingest import open_chip
 from floodvit.training.config import TrainConfig
 from floodvit.training.layouts import find_chips
@@ -15,5 +17,6 @@ def suited_overrides(config: TrainConfig) -> list[str]:
     sensor = config.data.sensor or (open_chip(chips[0].image, config.ingest).modality if chips else "sar")
     overrides = [f"model={_SHIPPED_NETWORK[sensor]}"]
     if config.fit.finetune and chips:
-        overrides.append(f"fit.epochs={min(config.fit.epochs, -(-len(chips) // _CHIPS_PER_EPOCH))}")
+        fewest = min(Counter(chip.data_set for chip in chips).values())
+        overrides.append(f"fit.epochs={min(config.fit.epochs, -(-fewest // _CHIPS_PER_EPOCH))}")
     return overrides

@@ -1,5 +1,6 @@
 """Make a labelled chip look as a coarser, miscalibrated or poorer sensor would have seen it."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -7,6 +8,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from affine import Affine
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import MemoryFile
 
 from floodvit.errors import InputError, require
@@ -42,7 +44,10 @@ def degraded(scene: Scene, label: np.ndarray, config: EvaluateConfig) -> Iterato
     height, width = label.shape
     transform = grid.transform @ Affine.scale(grid.width / width, grid.height / height)
     with MemoryFile() as file:
-        with file.open("GTiff", width, height, len(values), grid.crs, transform, "float32") as dataset:
+        with (
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+            file.open("GTiff", width, height, len(values), grid.crs, transform, "float32") as dataset,
+        ):
             dataset.write(values)
         units = Units.DB if radar else Units.REFLECTANCE
         bands = tuple(Band(band.name, band.label, file.name, i, units) for i, band in enumerate(scene.bands, 1))

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from floodvit.errors import InputError
-from floodvit.ingest import Modality
+from floodvit.ingest import Modality, open_chip
 from floodvit.mapping.segment import load_segmenter
 from floodvit.model.segmenter import NetworkSegmenter, ThresholdSegmenter
 from floodvit.training import pictures
 from floodvit.training.config import EvaluateConfig
 from floodvit.training.degrade import degraded
-from floodvit.training.labels import open_labelled
+from floodvit.training.labels import read_label
 from floodvit.training.layouts import Chip, find_chips
 from floodvit.training.scoring import calibration, classify_chip, confusion, intervals, scores, tally
 
@@ -48,11 +48,11 @@ def evaluate(config: EvaluateConfig) -> dict[str, Any]:
     results, models = [], set()
     worst: list[tuple[int, pictures.Example]] = []
     for chip in chips:
-        whole, whole_label = open_labelled(chip, data, config.ingest)
+        whole = open_chip(chip.image, config.ingest)
         segmenter = load_segmenter(whole.modality, config.segment)
         if isinstance(segmenter, NetworkSegmenter) and chip.fingerprint() in segmenter.card.trained_on:
             continue
-        with degraded(whole, whole_label, config) as (scene, label):
+        with degraded(whole, read_label(chip, whole, data), config) as (scene, label):
             ours, *others = (classify_chip(scene, each, config.tiling) for each in (segmenter, *_BASELINES))
             baselines = [confusion(label, other.classes) for other in others]
             result = Scored(chip, confusion(label, ours.classes), baselines, tally(label, ours.percent))

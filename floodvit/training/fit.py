@@ -13,7 +13,7 @@ from lightning import Trainer, seed_everything
 from lightning.pytorch.callbacks import ModelCheckpoint
 
 from floodvit.errors import InputError
-from floodvit.ingest import Scene
+from floodvit.ingest import Scene, open_chip
 from floodvit.model.card import Card
 from floodvit.model.checkpoint import read_checkpoint, shipped
 from floodvit.model.network import build_network, load_network
@@ -22,13 +22,15 @@ from floodvit.model.segmenter import NetworkSegmenter
 from floodvit.model.torch_runtime import TorchRuntime
 from floodvit.training.config import TrainConfig
 from floodvit.training.dataset import TileDataset
-from floodvit.training.labels import Label, open_labelled
+from floodvit.training.labels import Label, read_label
 from floodvit.training.layouts import Chip, find_chips
 from floodvit.training.monitor import Monitor
 from floodvit.training.record import claim
 from floodvit.training.scoring import classify_chip
 from floodvit.training.task import SegmentationTask
 from floodvit.version import __version__
+
+_MAX_BYTES = 16 * 2**30
 
 
 def fit(config: TrainConfig) -> Path | None:
@@ -37,9 +39,7 @@ def fit(config: TrainConfig) -> Path | None:
     Returns the checkpoint's path, or None in the further processes of a run on several devices.
     """
     train_chips, valid_chips = _split(find_chips(config.data), config)
-    train, valid = (
-        [open_labelled(c, config.data, config.ingest) for c in chips] for chips in (train_chips, valid_chips)
-    )
+    train, valid = _open(train_chips, config), _open(valid_chips, config)
     _check_labels([label for _, label in train], config)
     seed_everything(config.fit.seed, verbose=False)
     card, network = _starting_point([scene for scene, _ in train], config)
@@ -84,6 +84,13 @@ def _split(chips: Sequence[Chip], config: TrainConfig) -> tuple[list[Chip], list
             ", ".join(config.data.folders), "there is no training chip", "Add some to images/ and train.txt"
         )
     return train, [chip for chip in chips if chip.split == "valid"] + held_out
+
+
+def _open(chips: Sequence[Chip], config: TrainConfig) -> list[tuple[Scene, np.ndarray]]:
+    scenes = [open_chip(chip.image, config.ingest) for chip in chips]
+    if sum(4 * len(scene.bands) * scene.grid.height * scene.grid.width for scene in scenes) > _MAX_BYTES:
+        raise InputError("training data", f"past the limit of {_MAX_BYTES >> 30} GiB as float32", "Use fewer chips")
+    return [(scene, read_label(chip, scene, config.data)) for chip, scene in zip(chips, scenes, strict=True)]
 
 
 def _check_labels(labels: Sequence[np.ndarray], config: TrainConfig) -> None:

@@ -1,4 +1,4 @@
-"""Open a labelled chip: its image as a `Scene`, and its label on the same grid."""
+"""Read a chip's label on the grid of its image."""
 
 from enum import IntEnum
 
@@ -6,7 +6,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from floodvit.errors import InputError
-from floodvit.ingest import IngestConfig, Scene, open_chip
+from floodvit.ingest import Scene
 from floodvit.ingest.raster import grid_of, open_raster, read_stored
 from floodvit.training.config import DataConfig
 from floodvit.training.layouts import Chip
@@ -19,10 +19,9 @@ class Label(IntEnum):
     UNKNOWN = 255
 
 
-def open_labelled(chip: Chip, data: DataConfig, ingest: IngestConfig) -> tuple[Scene, np.ndarray]:
-    scene = open_chip(chip.image, ingest)
+def read_label(chip: Chip, scene: Scene, data: DataConfig) -> np.ndarray:
     if isinstance(chip.label, bool):
-        return scene, np.full(scene.grid.shape, Label.WATER if chip.label else Label.DRY, np.uint8)
+        return np.full(scene.grid.shape, Label.WATER if chip.label else Label.DRY, np.uint8)
     with open_raster(str(chip.label)) as dataset:
         grid = grid_of(dataset)
         if grid.shape != scene.native.shape or not grid.covers_same_ground(scene.native):
@@ -47,4 +46,4 @@ def open_labelled(chip: Chip, data: DataConfig, ingest: IngestConfig) -> tuple[S
         value = codes[~explained][0]
         remedy = f"Say what it means, as in data.water=[{value:g}], or with data.dry, data.hidden or data.unknown"
         raise InputError(chip.label, f"the label value {value:g} has no meaning", remedy)
-    return scene, label
+    return label

@@ -84,7 +84,7 @@ class SegmentationTask(LightningModule):
         else:
             image, label, _ = _cut_mix(image, label, dice)
             logits = self._logits(image)
-            loss = segmentation_loss(logits, label, config.water_weight) + self._drift(image, logits, label)
+            loss = self._label_loss(logits, label) + self._drift(image, logits, label)
         self.log("loss", loss, on_step=False, on_epoch=True, prog_bar=True, sync_dist=True, batch_size=len(label))
         return loss
 
@@ -97,10 +97,16 @@ class SegmentationTask(LightningModule):
         mixed, mixed_label, own = _cut_mix(image.roll(shift, axes), label.roll(shift, axes), dice)
         logits = self._logits(torch.cat([image, mixed]))
         first, second = logits[:, :1].float().sigmoid().chunk(2)
-        loss = segmentation_loss(logits, torch.cat([label, mixed_label]), self._config.water_weight)
+        loss = self._label_loss(logits, torch.cat([label, mixed_label]))
         loss = loss + self._drift(image, logits[: len(image)], label)
         change = (first.roll(shift, axes) - second) * (own & (mixed_label <= Label.WATER))
         return loss + self._config.consistency * change.square().mean()
+
+    def _label_loss(self, logits: Tensor, label: Tensor) -> Tensor:
+        """When anchored, a tile with a few marks counts as much as one that is labelled throughout."""
+        size = 1 if self._parent else len(label)
+        parts = zip(logits.split(size), label.split(size), strict=True)
+        return torch.stack([segmentation_loss(*part, self._config.water_weight) for part in parts]).mean()
 
     def _drift(self, image: Tensor, logits: Tensor, label: Tensor) -> Tensor | float:
         """The cost of leaving the parent's answer where no label says otherwise.

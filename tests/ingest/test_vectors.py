@@ -143,6 +143,12 @@ def test_metres_in_a_file_of_degrees_are_refused(tmp_path):
         read_layers(tmp_path / "a.geojson", Kind.POLYGON)
 
 
+def test_a_workbook_is_refused_with_the_form_to_save_it_in(tmp_path):
+    (tmp_path / "a.xlsx").touch()
+    with pytest.raises(InputError, match="CSV UTF-8"):
+        read_layers(tmp_path / "a.xlsx", Kind.POINT)
+
+
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "a.gpkg").open("wb") as file:
         file.truncate(MAX_BYTES + 1)

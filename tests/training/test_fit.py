@@ -147,6 +147,13 @@ def test_labels_that_would_teach_one_answer_or_none_are_refused(chips, tmp_path,
     assert cause in capsys.readouterr().err
 
 
+def test_chips_past_the_memory_limit_are_refused_before_a_label_is_read(chips, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("floodvit.training.fit._MAX_BYTES", 4 * 8 * 96 * 96 - 1)
+    (chips / "labels/c0.tif").write_text("unreadable")
+    assert train(chips, tmp_path / "run", *TINY) == 2
+    assert "past the limit" in capsys.readouterr().err
+
+
 def test_a_few_marks_are_not_lost_beside_a_large_data_set(tmp_path):
     scene, card = opened(write_radar(tmp_path / "a.tif")), read_checkpoint(shipped("sar")).card
     marks = np.where(square(side=5), 0, 255).astype("uint8")
