@@ -16,6 +16,8 @@ _BUDGET = {"GTiff": 6_000_000, "PNG": 6_000_000, "JP2OpenJPEG": 1_000_000}
 _MAX_BLOCK_ROWS = 1024
 _ENOUGH = 4096
 _KEPT_PER_BLOCK = 16_384
+#: Pixels are kept in runs of neighbours, so that speckle can be told from changes in the ground.
+_RUN = 40
 
 
 def spread_windows(dataset: DatasetReader) -> Iterator[tuple[Window, bool]]:
@@ -54,13 +56,25 @@ def sample_stored(path: str, indexes: Sequence[int]) -> np.ndarray:
                 break
             values = read_stored(dataset, indexes, window).reshape(len(indexes), -1)
             valid = np.flatnonzero((np.isfinite(values) & (values > -9999)).all(axis=0) & values.any(axis=0))
-            found.append(values[:, valid[:: 1 + len(valid) // _KEPT_PER_BLOCK]])
+            kept = np.arange(len(valid)) // _RUN % (1 + len(valid) // _KEPT_PER_BLOCK) == 0
+            found.append(values[:, valid[kept]])
             count += len(valid)
     return np.concatenate(found, axis=1)
 
 
-def sample_bands(bands: Sequence[Band]) -> list[np.ndarray]:
-    """A sample of each band, with their files read side by side."""
-    files = [(path, [band.index for band in group]) for path, group in groupby(bands, lambda band: band.path)]
-    with ThreadPoolExecutor() as pool:
-        return [row for sample in pool.map(lambda file: sample_stored(*file), files) for row in sample]
+class Sampler:
+    """Samples of one product's bands, each read once however many questions are asked of it."""
+
+    def __init__(self) -> None:
+        self._rows: dict[tuple[str, int], np.ndarray] = {}
+
+    def stored(self, path: str, indexes: Sequence[int]) -> list[np.ndarray]:
+        if unread := [index for index in indexes if (path, index) not in self._rows]:
+            self._rows.update(zip([(path, index) for index in unread], sample_stored(path, unread), strict=True))
+        return [self._rows[path, index] for index in indexes]
+
+    def bands(self, bands: Sequence[Band]) -> list[np.ndarray]:
+        """A sample of each band, with their files read side by side."""
+        files = [(path, [band.index for band in group]) for path, group in groupby(bands, lambda band: band.path)]
+        with ThreadPoolExecutor() as pool:
+            return [row for sample in pool.map(lambda file: self.stored(*file), files) for row in sample]

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from floodvit.errors import InputError
+from floodvit.ingest import Modality, open_chip
 from floodvit.mapping.segment import load_segmenter
-from floodvit.model.checkpoint import read_checkpoint
 from floodvit.model.segmenter import NetworkSegmenter, ThresholdSegmenter
 from floodvit.training import pictures
 from floodvit.training.config import EvaluateConfig
 from floodvit.training.degrade import degraded
-from floodvit.training.labels import open_labelled
+from floodvit.training.labels import read_label
 from floodvit.training.layouts import Chip, find_chips
 from floodvit.training.scoring import calibration, classify_chip, confusion, intervals, scores, tally
 
@@ -42,16 +42,17 @@ def evaluate(config: EvaluateConfig) -> dict[str, Any]:
         raise InputError("usage", "no data set was given", "Try `floodvit evaluate data/sen1floods11`")
     data = config.data
     if config.segment.checkpoint and not data.sensor:
-        data = replace(data, sensor=read_checkpoint(Path(config.segment.checkpoint)).card.modality)
+        # A checkpoint is loaded whichever sensor is asked for, and only once.
+        data = replace(data, sensor=load_segmenter(Modality.SAR, config.segment).describe()["modality"])
     chips = [chip for chip in find_chips(data) if config.split == "all" or chip.split in (config.split, None)]
     results, models = [], set()
     worst: list[tuple[int, pictures.Example]] = []
     for chip in chips:
-        whole, whole_label = open_labelled(chip, data, config.ingest)
+        whole = open_chip(chip.image, config.ingest)
         segmenter = load_segmenter(whole.modality, config.segment)
         if isinstance(segmenter, NetworkSegmenter) and chip.fingerprint() in segmenter.card.trained_on:
             continue
-        with degraded(whole, whole_label, config) as (scene, label):
+        with degraded(whole, read_label(chip, whole, data), config) as (scene, label):
             ours, *others = (classify_chip(scene, each, config.tiling) for each in (segmenter, *_BASELINES))
             baselines = [confusion(label, other.classes) for other in others]
             result = Scored(chip, confusion(label, ours.classes), baselines, tally(label, ours.percent))
@@ -63,7 +64,8 @@ def evaluate(config: EvaluateConfig) -> dict[str, Any]:
     left_out = len(chips) - len(results)
     if not results:
         cause = f"the {config.split} split has no chip" + (" that the model was not trained on" if left_out else "")
-        raise InputError(", ".join(data.folders), cause, "Choose another --split or data set")
+        remedy = "Choose another --split, or score labelled chips that were kept out of training"
+        raise InputError(", ".join(data.folders), cause, remedy)
 
     events = sorted({result.chip.event for result in results})
     report = {

@@ -13,7 +13,7 @@ from lightning import Trainer, seed_everything
 from lightning.pytorch.callbacks import ModelCheckpoint
 
 from floodvit.errors import InputError
-from floodvit.ingest import Scene
+from floodvit.ingest import Scene, open_chip
 from floodvit.model.card import Card
 from floodvit.model.checkpoint import read_checkpoint, shipped
 from floodvit.model.network import build_network, load_network
@@ -22,13 +22,15 @@ from floodvit.model.segmenter import NetworkSegmenter
 from floodvit.model.torch_runtime import TorchRuntime
 from floodvit.training.config import TrainConfig
 from floodvit.training.dataset import TileDataset
-from floodvit.training.labels import open_labelled
+from floodvit.training.labels import Label, read_label
 from floodvit.training.layouts import Chip, find_chips
 from floodvit.training.monitor import Monitor
 from floodvit.training.record import claim
 from floodvit.training.scoring import classify_chip
 from floodvit.training.task import SegmentationTask
 from floodvit.version import __version__
+
+_MAX_BYTES = 16 * 2**30
 
 
 def fit(config: TrainConfig) -> Path | None:
@@ -37,20 +39,19 @@ def fit(config: TrainConfig) -> Path | None:
     Returns the checkpoint's path, or None in the further processes of a run on several devices.
     """
     train_chips, valid_chips = _split(find_chips(config.data), config)
-    train, valid = (
-        [open_labelled(c, config.data, config.ingest) for c in chips] for chips in (train_chips, valid_chips)
-    )
+    train, valid = _open(train_chips, config), _open(valid_chips, config)
+    _check_labels([label for _, label in train], config)
     seed_everything(config.fit.seed, verbose=False)
     card, network = _starting_point([scene for scene, _ in train], config)
     prints = [chip.fingerprint() for chip in train_chips]
-    tiles = TileDataset(train, card, config.fit.seed)
+    tiles = TileDataset(train, card, config.fit.seed, [chip.data_set for chip in train_chips if config.fit.finetune])
     folder = Path(config.output_dir or Path("runs", card.modality))
 
     def classify(scene: Scene) -> np.ndarray:
         segmenter = NetworkSegmenter(card, TorchRuntime(network, card.tile, reduced=True), "in training")
         return classify_chip(scene, segmenter, config.tiling).classes
 
-    monitor = Monitor(valid, classify, config.fit.validate_every, folder)
+    monitor = Monitor(train, valid, classify, config.fit, folder)
     trainer = _trainer(config, monitor, folder)
     claim(folder, config, prints)
     state = folder / "resume.ckpt"
@@ -83,6 +84,24 @@ def _split(chips: Sequence[Chip], config: TrainConfig) -> tuple[list[Chip], list
             ", ".join(config.data.folders), "there is no training chip", "Add some to images/ and train.txt"
         )
     return train, [chip for chip in chips if chip.split == "valid"] + held_out
+
+
+def _open(chips: Sequence[Chip], config: TrainConfig) -> list[tuple[Scene, np.ndarray]]:
+    scenes = [open_chip(chip.image, config.ingest) for chip in chips]
+    if sum(4 * len(scene.bands) * scene.grid.height * scene.grid.width for scene in scenes) > _MAX_BYTES:
+        raise InputError("training data", f"past the limit of {_MAX_BYTES >> 30} GiB as float32", "Use fewer chips")
+    return [(scene, read_label(chip, scene, config.data)) for chip, scene in zip(chips, scenes, strict=True)]
+
+
+def _check_labels(labels: Sequence[np.ndarray], config: TrainConfig) -> None:
+    """Labels of one class teach that class everywhere, unless unlabelled ground holds a fine-tuned model back."""
+    found = {value for label in labels for value in np.unique(label)}
+    if config.fit.finetune and config.fit.anchor and Label.UNKNOWN in found:
+        return
+    for label, name in ((Label.WATER, "water"), (Label.DRY, "dry")):
+        if label not in found:
+            remedy = f"Add chips that have some, or give its value with data.{name}"
+            raise InputError(", ".join(config.data.folders), f"no pixel is labelled {name}", remedy)
 
 
 def _starting_point(scenes: Sequence[Scene], config: TrainConfig) -> tuple[Card, torch.nn.Module]:

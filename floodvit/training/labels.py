@@ -1,4 +1,4 @@
-"""Open a labelled chip: its image as a `Scene`, and its label on the same grid."""
+"""Read a chip's label on the grid of its image."""
 
 from enum import IntEnum
 
@@ -6,7 +6,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from floodvit.errors import InputError
-from floodvit.ingest import IngestConfig, Scene, open_chip
+from floodvit.ingest import Scene
 from floodvit.ingest.raster import grid_of, open_raster, read_stored
 from floodvit.training.config import DataConfig
 from floodvit.training.layouts import Chip
@@ -19,17 +19,19 @@ class Label(IntEnum):
     UNKNOWN = 255
 
 
-def open_labelled(chip: Chip, data: DataConfig, ingest: IngestConfig) -> tuple[Scene, np.ndarray]:
-    scene = open_chip(chip.image, ingest)
+def read_label(chip: Chip, scene: Scene, data: DataConfig) -> np.ndarray:
     if isinstance(chip.label, bool):
-        return scene, np.full(scene.grid.shape, Label.WATER if chip.label else Label.DRY, np.uint8)
+        return np.full(scene.grid.shape, Label.WATER if chip.label else Label.DRY, np.uint8)
     with open_raster(str(chip.label)) as dataset:
         grid = grid_of(dataset)
         if grid.shape != scene.native.shape or not grid.covers_same_ground(scene.native):
             raise InputError(
                 chip.label, "the label is not on its image's grid", "Rasterise it to the image's extent and size"
             )
-        codes = read_stored(dataset, [1], Window(0, 0, grid.width, grid.height), scene.grid.shape)[0]
+        bands = [1, 2, 3] if dataset.count > 2 else [1]
+        codes, *others = read_stored(dataset, bands, Window(0, 0, grid.width, grid.height), scene.grid.shape)
+        if not all(np.array_equal(codes, other, equal_nan=True) for other in others):
+            raise InputError(chip.label, "the label is a colour picture", "Save it as one band: 1 water, 0 dry")
         # GIS programs tag the background of a mask as nodata, though it means dry.
         if dataset.nodata in (*data.dry, *data.water):
             codes[np.isnan(codes)] = dataset.nodata
@@ -44,4 +46,4 @@ def open_labelled(chip: Chip, data: DataConfig, ingest: IngestConfig) -> tuple[S
         value = codes[~explained][0]
         remedy = f"Say what it means, as in data.water=[{value:g}], or with data.dry, data.hidden or data.unknown"
         raise InputError(chip.label, f"the label value {value:g} has no meaning", remedy)
-    return scene, label
+    return label

@@ -1,5 +1,7 @@
 import json
+import sqlite3
 import zipfile
+from contextlib import closing
 
 import pytest
 import shapely
@@ -66,6 +68,15 @@ def test_each_layer_of_a_geopackage_is_a_level(tmp_path):
     assert levels == {"East": "circles", "West": "circles", "Ward 1": "wards"}
 
 
+def test_a_geopackage_is_not_read_without_the_edits_that_qgis_still_holds(tmp_path):
+    path = write_halves(tmp_path / "a.gpkg")
+    with closing(sqlite3.connect(path, isolation_level=None)) as editor:
+        editor.executescript("PRAGMA journal_mode=WAL; DELETE FROM a WHERE name = 'West'")
+        with pytest.raises(InputError, match="Close it in QGIS"):
+            read_layers(path, Kind.POLYGON)
+    assert read_layers(path, Kind.POLYGON)[0].columns["name"] == ["East"]
+
+
 def test_kml_folders_are_one_level_and_label_points_are_passed_over(tmp_path):
     def folder(name, left, right):
         ring = " ".join("{},{},0".format(*lonlat(*at)) for at in shapely.box(left, 0, right, 256).exterior.coords)
@@ -130,6 +141,12 @@ def test_metres_in_a_file_of_degrees_are_refused(tmp_path):
     (tmp_path / "a.geojson").write_text(shapely.to_geojson(shapely.box(500_000, 2_890_000, 510_000, 2_900_000)))
     with pytest.raises(InputError, match="no place on Earth"):
         read_layers(tmp_path / "a.geojson", Kind.POLYGON)
+
+
+def test_a_workbook_is_refused_with_the_form_to_save_it_in(tmp_path):
+    (tmp_path / "a.xlsx").touch()
+    with pytest.raises(InputError, match="CSV UTF-8"):
+        read_layers(tmp_path / "a.xlsx", Kind.POINT)
 
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
