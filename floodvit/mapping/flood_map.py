@@ -114,9 +114,10 @@ class FloodMap:
 
     def sample(self, plane: Path, pixels: np.ndarray) -> np.ndarray:
         """The values of some numbered pixels."""
-        values, part = np.zeros(len(pixels), np.uint8), pixels // _MAPPED_PIXELS
-        for number in np.unique(part):
-            values[part == number] = np.memmap(plane, np.uint8, "r")[pixels[part == number]]
+        values, part = np.zeros(pixels.shape, np.uint8), pixels // _MAPPED_PIXELS
+        for number in range(part.min(initial=0), part.max(initial=0) + 1):
+            here = part == number
+            values[here] = np.memmap(plane, np.uint8, "r")[pixels[here]]
         return values
 
     def laid_on(self, plane: Path, grid: Grid) -> np.ndarray:

@@ -77,9 +77,11 @@ class Terrain:
 
     def screen(self, strips: Iterable[Strip]) -> Iterator[Strip]:
         """Make such ground not observed, unless a reference or an analyst knows of water there."""
-        top = 0
+        # The DEM is coarser than most scenes, so it is warped to every other pixel.
+        top, step = 0, 2 if max(self.grid.pixel_m) < _CELL_M / 2 else 1
         for classes, percent, planes in strips:
-            height, slope = self.on(self.grid.rows(top, len(classes)))
+            coarse = self.on(self.grid.rows(top, len(classes)).coarsen(step, step))
+            height, slope = coarse.repeat(step, axis=2).repeat(step, axis=1)[:, : len(classes), : self.grid.width]
             seen = percent != UNKNOWN
             self._seen += int(np.count_nonzero(seen))
             self._covered += int(np.count_nonzero(seen & (height != UNKNOWN)))

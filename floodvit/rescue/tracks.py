@@ -11,7 +11,8 @@ from floodvit.rescue.waterways import Waterways
 
 #: A leg keeps this far from any pixel that is not water, so that rounding its ends cannot put it ashore.
 _MARGIN_PIXELS = 0.1
-_BATCH_PIXELS = 300_000
+_BATCH_PIXELS = 100_000
+_IS_WET = np.isin(np.arange(256), WET)
 
 
 def lay_tracks(paths: list[np.ndarray], water: Waterways) -> list[np.ndarray]:
@@ -46,7 +47,7 @@ def _detour(start: int, end: int, water: Waterways) -> list[int]:
     ends = np.column_stack(np.divmod([start, end], grid.width))
     corner = np.maximum(ends.min(axis=0) // block - 1, 0) * block
     height, width = (ends.max(axis=0) // block + 2) * block - corner
-    wet = np.isin(water.flood_map.read_classes(Window(corner[1], corner[0], width, height)), WET)
+    wet = _IS_WET[water.flood_map.read_classes(Window(corner[1], corner[0], width, height))]
     steps, _ = route_through_array(np.where(wet, 1.0, -1.0), ends[0] - corner, ends[1] - corner, fully_connected=False)
     return ((np.array(steps[1:]) + corner) @ [grid.width, 1]).tolist()
 
@@ -79,18 +80,27 @@ def _straightened(paths: list[list[int]], water: Waterways) -> list[np.ndarray]:
 def _costs(starts: np.ndarray, ends: np.ndarray, water: Waterways) -> np.ndarray:
     """The cost of each straight leg between pixels' centres: infinite if it touches anything but water."""
     grid = water.flood_map.grid
-    start = np.array(np.divmod(starts, grid.width))
-    down, across = np.array(np.divmod(ends, grid.width)) - start
+    down, across = np.subtract(np.divmod(ends, grid.width), np.divmod(starts, grid.width))
     steps, upright = np.maximum(np.abs(down), np.abs(across)), np.abs(down) > np.abs(across)
-    leg, step = expand(np.zeros_like(steps), steps + 1)
-    # Step by step along the longer axis, the leg passes through the pixels between where it comes in and goes out.
-    along, aside = np.where(upright, start, start[::-1])[:, leg]
-    slope = (np.where(upright, across, down) / np.maximum(steps, 1))[leg]
-    along = along + step * np.sign(np.where(upright, down, across))[leg]
-    edges = aside + 0.5 + slope * np.clip([step - 0.5, step + 0.5], 0, steps[leg])
-    low, high = edges.min(axis=0) - _MARGIN_PIXELS, edges.max(axis=0) + _MARGIN_PIXELS
-    aside = np.array([low, (low + high) / 2, high]).astype(np.int64)
-    node = water.nodes.at(np.where(upright[leg], along * grid.width + aside, aside * grid.width + along).T).T
-    cost = np.where((node < 0).any(axis=0), np.inf, water.cost[node[1]])
     metres = np.hypot(down * grid.pixel_m[0], across * grid.pixel_m[1])
-    return metres * np.bincount(leg, cost, len(steps)) / (steps + 1)
+    # A leg is walked along its longer axis. Numbers of pixels go up by ``ahead`` with each step, and ``beside`` across.
+    ahead = np.where(upright, np.sign(down) * grid.width, np.sign(across))
+    beside, slope = np.where(upright, 1, grid.width), np.where(upright, across, down) / np.maximum(steps, 1)
+
+    def pixels(leg: np.ndarray, step: np.ndarray, aside: np.ndarray) -> np.ndarray:
+        return starts[leg] + step * ahead[leg] + np.floor(aside + 0.5).astype(np.int64) * beside[leg]
+
+    # In each step it passes through the pixels between where it comes in and goes out.
+    leg, step = expand(np.zeros_like(steps), steps + 1)
+    enters, leaves = slope[leg] * np.maximum(step - 0.5, 0), slope[leg] * np.minimum(step + 0.5, steps[leg])
+    low, high = np.minimum(enters, leaves) - _MARGIN_PIXELS, np.maximum(enters, leaves) + _MARGIN_PIXELS
+    touched = pixels(leg, step, np.array([low, (low + high) / 2, high]))
+    wet = _IS_WET[water.flood_map.sample(water.flood_map.classes, touched)].all(axis=0)
+    aground = np.bincount(leg[~wet], minlength=len(steps)) > 0
+
+    # The cost changes only from block to block, so a few samples tell it.
+    counts = np.where(aground, 0, 2 * steps // water.block + 1)
+    leg, sample = expand(np.zeros_like(steps), counts)
+    step = ((sample + 0.5) / counts[leg] * steps[leg]).round().astype(np.int64)
+    cost = water.cost[water.nodes.at(pixels(leg, step, slope[leg] * step))]
+    return np.where(aground, np.inf, metres * np.bincount(leg, cost, len(steps)) / np.maximum(counts, 1))

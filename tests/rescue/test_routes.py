@@ -110,7 +110,7 @@ def layers(tmp_path):
 def test_routes_are_written_as_geojson_and_gpx_and_the_unreachable_are_listed(tmp_path, layers):
     result = mapped(tmp_path, "rescue.boat_kmh=6", **layers)
     routes = geopandas.read_file(result.folder / "routes.geojson").to_crs(32646).set_index("name")
-    island = routes.loc[HOSTILE + "\x01"]
+    island = routes.loc[HOSTILE]
     assert (island.route_km, island.route_minutes, island.walk_m) == pytest.approx((0.79, 7.9, 110), rel=0.05)
     assert routes.route_km.tolist() == pytest.approx((routes.length / 1000).tolist(), abs=0.006)
     assert set(routes.launch) == {"Ghat"}
@@ -124,7 +124,7 @@ def test_routes_are_written_as_geojson_and_gpx_and_the_unreachable_are_listed(tm
 
     gpx = gpxpy.parse((result.folder / "routes.gpx").read_text(encoding="utf-8"))
     assert {route.name: route.length() / 1000 for route in gpx.routes} == {
-        f"{HOSTILE}  (advisory)": pytest.approx(island.route_km, abs=0.01),
+        f"{HOSTILE} (advisory)": pytest.approx(island.route_km, abs=0.01),
         "बाढ़ (advisory)": pytest.approx(routes.route_km["बाढ़"], abs=0.01),
     }
     assert sum("no boat route" in point.description for point in gpx.waypoints) == 2
