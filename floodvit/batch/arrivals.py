@@ -93,6 +93,15 @@ class Queue:
             self.source,
         )
 
+    def mapped_without(self, recipes: list[str]) -> list[str]:
+        """The keys of those whose map was made with none of these recipes."""
+        rows = self.ledger.all(
+            "SELECT key FROM arrivals JOIN acquisitions ON id = acquisition WHERE source = ? AND state = 'done'"
+            " AND NOT withdrawn AND recipe NOT IN (SELECT value FROM json_each(?))",
+            *(self.source, json.dumps(recipes)),
+        )
+        return [key for (key,) in rows]
+
     def reprocess(self, key: str) -> None:
         self.ledger.run("UPDATE arrivals SET state = 'waiting', due = 0, again = 1 WHERE key = ?", key)
 

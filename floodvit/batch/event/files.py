@@ -19,7 +19,6 @@ from floodvit.publish.delivery import write_whole
 from floodvit.publish.tables import write_table
 
 FORMAT_VERSION = 1
-FOLDER = "event"
 _CHANGE_COLOURS = {
     Change.NO_FLOOD: COLOURS[Cover.DRY],
     Change.NEW: (204, 0, 102, 255),

@@ -1,0 +1,61 @@
+"""What a run did: its last line in the log, its exit status, and what `status` learns of it."""
+
+import logging
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+from floodvit.batch.config import RunConfig
+from floodvit.batch.ledger import Ledger, storable
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Account:
+    ledger: Ledger
+    source: str
+    delivered: int = 0
+    failed: int = 0
+    repeated: int = 0
+    outdated: int = 0
+    broken: bool = False  #: a scene failed in a way that floodvit did not foresee
+    problems: list[str] = field(default_factory=list)  #: what went wrong that was no scene's fault
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.problems or self.broken else 2 if self.failed else 0
+
+    def complain(self, problem: str) -> None:
+        log.error("%s", problem)
+        self.problems.append(problem)
+
+    def record(self, error: str | None = None) -> None:
+        problem, now = error or next(iter(self.problems), None), time.time()
+        with self.ledger:
+            self.ledger.run(
+                "INSERT INTO sources VALUES (?, ?, ?, ?) ON CONFLICT (source) DO UPDATE"
+                " SET ran = excluded.ran, succeeded = coalesce(excluded.succeeded, succeeded),"
+                " problem = excluded.problem",
+                *(self.source, now, None if problem else now, problem and storable(problem)),
+            )
+
+    def summarise(self, config: RunConfig) -> None:
+        query = "SELECT state, count(*) FROM arrivals WHERE source = ? GROUP BY state"
+        states = Counter(dict(map(tuple, self.ledger.all(query, self.source))))
+        query = "SELECT count(*) FROM arrivals WHERE source = ? AND state = 'waiting' AND note IS NULL AND due > ?"
+        (settling,) = self.ledger.one(query, self.source, time.time())
+        others = {
+            "repeated": self.repeated,
+            f"left until their files are {config.settle_s:g} s old (batch.settle_s=0 maps them now)": settling,
+            "waiting": states["waiting"] - settling,
+            "to be retried": states["retrying"],
+            "given up": states["failed"],
+            "unknown": states["unknown"],
+            "mapped with another model or settings (--reprocess maps them again)": self.outdated,
+        }
+        rest = "".join(f", {number} {what}" for what, number in others.items() if number)
+        # A watch that finds nothing would otherwise fill the log.
+        idle = config.watch and not (self.delivered or self.failed or self.repeated)
+        level = logging.DEBUG if idle else logging.INFO
+        log.log(level, "%s: %d delivered, %d failed%s", self.source, self.delivered, self.failed, rest)
