@@ -1,5 +1,6 @@
 """Compose the files in conf/ and the user's overrides into typed settings. Only this module knows Hydra."""
 
+import os
 import re
 import threading
 from collections.abc import Mapping, Sequence
@@ -12,8 +13,8 @@ from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
+from omegaconf.errors import GrammarParseError, InterpolationResolutionError, OmegaConfBaseException
+from yaml import MarkedYAMLError, YAMLError
 
 from floodvit.errors import InputError
 
@@ -23,6 +24,7 @@ _PACKAGE = Path(__file__).parent
 #: A wheel carries conf/ inside the package; a checkout has it at the top.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 _HYDRA_LOCK = threading.Lock()
+_QUOTE = "Put a path with backslashes in single quotes"
 
 
 def load_config(
@@ -40,28 +42,51 @@ def load_config(
     try:
         typed = OmegaConf.structured(schema)
         composed = _compose(name, tuple(overrides))
-        theirs = [_read_file(file), _overridden(composed, overrides)] if file else []
+        theirs = (
+            [_tidied(_read_file(file), OmegaConf.to_container(composed), ""), _overridden(composed, overrides)]
+            if file
+            else []
+        )
         config = OmegaConf.to_object(OmegaConf.merge(typed, composed, *theirs))
     except (HydraException, OmegaConfBaseException, ValueError, TypeError) as error:
         cause = str(error).strip().splitlines()[0] if str(error).strip() else str(error.__cause__)
         subject = getattr(error, "full_key", None) or " ".join(overrides) or file
-        raise InputError(subject, cause, f"`floodvit {name} --show-config` lists the keys") from error
+        remedy = f"`floodvit {name} --show-config` lists the keys"
+        if isinstance(error, GrammarParseError | InterpolationResolutionError):
+            remedy = r"Write ${oc.env:NAME} for a variable of the environment, or \${ for those two characters"
+        # An alert's address, put in the wrong place, is a secret from end to end.
+        raise InputError(subject, re.sub(r"(?<=://)\S+", "…", cause), remedy) from error
     for key, value in (values or {}).items():
         if value is not None:
             config = _with_value(config, key, str(value) if isinstance(value, Path) else value)
     return cast(T, config)
 
 
-def _read_file(file: str) -> DictConfig:
+def _read_file(file: str) -> Any:
     try:
-        settings = OmegaConf.load(file)
-    except (OSError, UnicodeError, YAMLError) as error:
-        mark = getattr(error, "problem_mark", None)
-        cause = f"line {mark.line + 1} is not valid YAML" if mark else "it cannot be read as UTF-8 YAML"
-        raise InputError(file, cause, "Check the path and the file") from error
-    if not isinstance(settings, DictConfig):
-        raise InputError(file, "it is a list, not settings", "Write keys as --show-config prints them")
-    return settings
+        with Path(file).open("rb") as stream:
+            settings = OmegaConf.load(stream)
+    except OSError as error:
+        raise InputError(file, f"it cannot be read ({error.strerror or error})", "Give a YAML file") from error
+    except MarkedYAMLError as error:
+        cause = f"line {error.problem_mark.line + 1 if error.problem_mark else 1} is not valid YAML ({error.problem})"
+        raise InputError(file, cause, f"Use plain spaces and no tabs. {_QUOTE}") from error
+    except YAMLError as error:
+        raise InputError(file, "it is not UTF-8 text", "Save it as UTF-8") from error
+    if not (settings and isinstance(settings, DictConfig)):
+        raise InputError(file, "it holds no settings", "Write keys as --show-config prints them")
+    return OmegaConf.to_container(settings)
+
+
+def _tidied(value: Any, default: Any, key: str) -> Any:
+    """A file's ``value`` as its writer meant it: one item for a list, a heading with nothing under it, or ~/."""
+    if isinstance(default, dict) and isinstance(value, dict | None):
+        return {name: _tidied(item, default.get(name), f"{key}.{name}") for name, item in (value or {}).items()}
+    if isinstance(value, list) or (isinstance(default, list) and value is not None):
+        return [_tidied(item, None, key) for item in (value if isinstance(value, list) else [value])]
+    if isinstance(value, str) and re.search(r"[\x00-\x1f\x85\u2028\u2029]", value):
+        raise InputError(key[1:], r"it holds a control character, as \n or \t is in double quotes", _QUOTE)
+    return os.path.expanduser(value) if isinstance(value, str) else value  # noqa: PTH111 - it may be no path
 
 
 def _overridden(composed: DictConfig, overrides: Sequence[str]) -> DictConfig:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hydra import compose, initialize_config_dir
 
@@ -40,3 +42,35 @@ def test_a_caller_that_uses_hydra_itself_is_undisturbed(tmp_path):
     with initialize_config_dir(str(tmp_path), version_base="1.3"):
         assert load_config(PredictConfig, "predict", ["tiling.overlap=8"]).tiling.overlap == 8
         assert compose("theirs").answer == 42
+
+
+def from_file(folder, text, encoding="utf-8"):
+    (folder / "own.yaml").write_text(text, encoding, newline="\r\n")
+    return load_config(PredictConfig, "predict", file=str(folder / "own.yaml"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_is_read_as_windows_saves_it_and_as_people_write_it(tmp_path, encoding):
+    text = "output_dir: ~/maps\ningest:\n  # bbox: []\nimpact:\n  districts: C:\\new\\ধুবুৰী.shp\n  roads: ['a\\${b}']\n"
+    config = from_file(tmp_path, text, encoding)
+    assert (Path(config.output_dir), config.ingest.bbox) == (Path.home() / "maps", None)
+    assert (config.impact.districts, config.impact.roads) == (["C:\\new\\ধুবুৰী.shp"], ["a${b}"])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (r'output_dir: "C:\new\temp"', "^output_dir: .* single quotes"),
+        (r'output_dir: "C:\Users"', "line 1 .* single quotes"),
+        ("impact:\n\troads: []", "line 2 .* no tabs"),
+        ("impact: {}\nimpact: {}", "line 2 .*duplicate key impact"),
+        ("output_dir: ${HOME}/maps", "oc.env:NAME"),
+        ("output_dir: a${b", "oc.env:NAME"),
+        ("output_dir: Bihár", "Save it as UTF-8"),
+        ("impact: tgram://SECRET", "tgram://…"),
+        ("", "no settings"),
+    ],
+)
+def test_a_file_that_would_be_misread_is_refused_with_the_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        from_file(tmp_path, text, "cp1252")
