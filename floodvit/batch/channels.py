@@ -22,8 +22,11 @@ class Channel:
     def is_valid(self) -> bool:
         import requests
 
+        if not is_url(self.address):
+            # Apprise splits a line into addresses, and its constructor drops the bad ones in silence.
+            return _apprise().add(self.address)
         try:
-            return bool(requests.Request("POST", self.address).prepare() if is_url(self.address) else self._apprise())
+            return len(self.address.split()) == 1 and bool(requests.Request("POST", self.address).prepare())
         except ValueError:
             return False
 
@@ -32,8 +35,10 @@ class Channel:
         import requests
 
         try:
-            if not is_url(self.address):
-                sent = self._apprise().notify(message["text"], message["title"], "warning", body_format="text")
+            # Apprise also knows the https addresses of Discord, Teams and the like, which take only their own JSON.
+            services = _apprise(self.address)
+            if services or not is_url(self.address):
+                sent = services.notify(message["text"], message["title"], "warning", body_format="text")
                 return None if sent else "the service did not take it"
             # A redirected POST becomes a GET, which would seem to succeed.
             headers = {"Idempotency-Key": message["id"]}
@@ -44,11 +49,12 @@ class Channel:
         except Exception as error:
             return type(error).__name__  # Its text may repeat the address.
 
-    def _apprise(self) -> Any:
-        import apprise
 
-        logging.getLogger("apprise").disabled = True  # It logs addresses.
-        return apprise.Apprise(self.address)
+def _apprise(address: str | None = None) -> Any:
+    import apprise
+
+    logging.getLogger("apprise").disabled = True  # It logs addresses.
+    return apprise.Apprise(address)
 
 
 def read_channels(file: str | None) -> list[Channel]:
@@ -58,7 +64,7 @@ def read_channels(file: str | None) -> list[Channel]:
         lines = [line.strip() for line in Path(file).read_text(encoding="utf-8-sig").splitlines()]
     except (OSError, UnicodeError) as error:
         cause = f"it cannot be read ({getattr(error, 'strerror', 'it is not UTF-8')})"
-        raise InputError(file, cause, "Give a text file with one address a line") from None
+        raise InputError(file, cause, "Give a UTF-8 text file with one address a line") from None
     numbers = {line: number for number, line in enumerate(lines, 1) if line and not line.startswith("#")}
     if not numbers:
         raise InputError(file, "it holds no address", "Write one a line, or leave out --alerts")
@@ -69,5 +75,5 @@ def check_channels(channels: list[Channel], file: str | None) -> None:
     """Refuse a mistyped address now, rather than when there is a flood."""
     for channel in channels:
         if not channel.is_valid():
-            remedy = "Give an Apprise URL, or a webhook's http or https address"
+            remedy = "Give an Apprise URL or a webhook's http(s) address, alone on its line"
             raise InputError(file, f"line {channel.line} is no address that alerts can go to", remedy)

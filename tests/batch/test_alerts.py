@@ -1,9 +1,12 @@
 import shutil
 
+import apprise
 import numpy as np
 import pytest
+import requests
 from affine import Affine
 
+from floodvit.batch.channels import Channel
 from tests.batch.office import about, named
 from tests.scenes import UTM, square
 
@@ -89,7 +92,17 @@ def test_an_alert_that_could_not_be_sent_for_days_is_dropped(office, services, t
     assert (office.run(), told, office.status["alerts"]["expired"]) == (1, [], 1)
 
 
-@pytest.mark.parametrize("address", ["tgram:/SECRET", "SECRET", "https:///SECRET", "# SECRET"])
+@pytest.mark.parametrize(
+    "address",
+    [
+        "tgram:/SECRET",
+        "SECRET",
+        "https:///SECRET",
+        "# SECRET",
+        "json://127.0.0.1/a, tgrm://SECRET",
+        "http://127.0.0.1/SECRET # the office",
+    ],
+)
 def test_a_mistyped_address_is_refused_at_once(office, told, capfd, address):
     (office.folder / "alerts.txt").write_text(address)
     assert office.run() == 2
@@ -101,3 +114,11 @@ def test_alerts_need_a_reference(office, told, capsys):
     office.layers = office.layers[2:]
     assert office.run() == 2
     assert "--reference-water" in capsys.readouterr().err
+
+
+def test_a_chat_services_own_https_address_gets_that_services_format(monkeypatch):
+    sent = []
+    monkeypatch.delattr(requests, "post")
+    monkeypatch.setattr(apprise.Apprise, "notify", lambda self, *words, **_: not sent.append(self[0].service_name))
+    channel = Channel(1, f"https://discord.com/api/webhooks/{'1' * 18}/{'t' * 64}")
+    assert (channel.is_valid(), channel.send({"id": "a", "title": "b", "text": "c"}), sent) == (True, None, ["Discord"])
