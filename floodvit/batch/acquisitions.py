@@ -110,8 +110,8 @@ def _forget(ledger: Ledger, event: Event, row: Row) -> None:
     ledger.run("DELETE FROM acquisitions WHERE id = ?", row["id"])
     ledger.run("UPDATE acquisitions SET withdrawn = 0, recipe = '' WHERE id = ?", row["replaces"])
     ledger.run(
-        "UPDATE arrivals SET state = 'waiting', acquisition = ?1, again = ?1 IS NOT NULL WHERE acquisition = ?2",
-        *(row["replaces"], row["id"]),
+        "UPDATE arrivals SET state = 'waiting', acquisition = ?, again = ? WHERE acquisition = ?",
+        *(row["replaces"], row["replaces"] is not None, row["id"]),
     )
 
 

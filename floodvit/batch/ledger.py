@@ -61,6 +61,8 @@ def open_ledger(output_dir: Path, create: bool) -> Iterator[Ledger]:
         address = f"{path.as_uri()}?mode={'rwc' if create else 'rw'}"
         with closing(sqlite3.connect(address, _BUSY_S, uri=True, factory=Ledger)) as ledger:
             ledger.row_factory = sqlite3.Row
+            # Without the first, a power cut can undo a commit. Without the second, a large write locks readers out.
+            ledger.executescript("PRAGMA synchronous = EXTRA; PRAGMA cache_spill = OFF")
             (version,) = ledger.one("PRAGMA user_version")
             if version > FORMAT_VERSION:
                 raise InputError(path, "the ledger was written by a newer floodvit", "Upgrade floodvit")

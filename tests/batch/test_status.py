@@ -6,6 +6,7 @@ import sys
 
 import filelock
 
+from floodvit.batch import ledger
 from floodvit.cli import batch, main
 from tests.batch.office import ago, named
 
@@ -41,6 +42,15 @@ def test_a_run_gives_up_waiting_for_another_but_status_does_not_wait(office, cap
         assert office.run("batch.wait_s=0") == 1
         assert not office.status["stale"]
     assert "another run" in capsys.readouterr().err
+
+
+def test_status_is_not_locked_out_by_a_write_larger_than_sqlites_cache(office, monkeypatch):
+    office.run()
+    monkeypatch.setattr(ledger, "_BUSY_S", 0)
+    with ledger.open_ledger(office.out, create=False) as writer:
+        writer.run("INSERT INTO spans VALUES ('large', randomblob(10000000))")
+        assert not office.status["stale"]
+        assert writer.one("PRAGMA synchronous")[0] == 3  # EXTRA
 
 
 def test_a_watch_takes_what_arrives_and_outlasts_a_failed_run(office, monkeypatch, capsys):
