@@ -16,10 +16,11 @@ scheduler)
   exec dask scheduler --host "$address" --port "$port" --no-dashboard --dashboard-address 127.0.0.1:0
   ;;
 worker)
-  # One scene uses all of a machine's cores, so Dask must not limit the libraries to one thread.
+  # One scene may use all of a machine. Dask would give one thread's worker one core, and one core's share of memory.
   cores=$(nproc)
   export OMP_NUM_THREADS=$cores MKL_NUM_THREADS=$cores OPENBLAS_NUM_THREADS=$cores
-  exec dask worker "tcp://$address:$port" --nworkers 1 --nthreads 1 --no-dashboard --dashboard-address 127.0.0.1:0
+  exec dask worker "tcp://$address:$port" --nworkers 1 --nthreads 1 --memory-limit 0.9 \
+    --no-dashboard --dashboard-address 127.0.0.1:0
   ;;
 *)
   echo "$usage" >&2

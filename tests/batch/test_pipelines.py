@@ -1,5 +1,7 @@
 """The files that an operator copies."""
 
+import logging
+import os
 import re
 import shlex
 import shutil
@@ -35,3 +37,13 @@ def test_systemd_accepts_the_units(tmp_path):
         (tmp_path / unit.name).write_text(unit.read_text().replace("/opt/floodvit/bin/floodvit", sys.executable))
     checked = subprocess.run(["systemd-analyze", "verify", *tmp_path.iterdir()], capture_output=True, text=True)
     assert (checked.returncode, "floodvit." in checked.stderr) == (0, False), checked.stderr
+
+
+def test_a_worker_may_use_most_of_a_machine_with_many_cores(tmp_path):
+    memory = pytest.importorskip("distributed.worker_memory", reason="the dask extra is not installed")
+    (tmp_path / "dask").write_text('#!/bin/sh\necho "$@"')
+    (tmp_path / "dask").chmod(0o700)
+    command = ["bash", PIPELINES / "cluster.sh", "worker", "127.0.0.1"]
+    words = subprocess.check_output(command, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}, text=True).split()
+    limit, threads = (words[words.index(option) + 1] for option in ("--memory-limit", "--nthreads"))
+    assert memory.parse_memory_limit(limit, int(threads), 32, logger=logging.root) > 0.8 * memory.system.MEMORY_LIMIT
