@@ -48,7 +48,8 @@ class _Pages(StacApiIO):
             if link in followed:
                 raise ValueError("the pages go round in a circle")
             followed.append(link)
-            page = self.read_json(Link.from_dict(link), parameters=parameters)
+            url = urljoin(url, link["href"])
+            page = self.read_json(Link.from_dict(link | {"href": url}), parameters=parameters)
 
 
 class Catalogue:

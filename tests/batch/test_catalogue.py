@@ -93,3 +93,9 @@ def test_bad_items_are_named_and_the_rest_are_mapped(office, server, publish, se
 def test_a_search_needs_an_area(search, capsys):
     assert search(area=()) == 2
     assert "--bbox or --area" in capsys.readouterr().err
+
+
+def test_a_relative_link_to_the_next_page_is_followed(office, services, publish, search):
+    publish("a", 5)
+    services.faults["search"] = [(200, {"features": [], "links": [services.next_link(0) | {"href": "./search"}]})]
+    assert (search(), office.delivered) == (0, ["a"])
