@@ -79,6 +79,16 @@ class Queue:
             if offer.unknown:
                 log.warning("%s: passed over: %s", offer.name, offer.unknown)
 
+    def wait_anew(self) -> None:
+        """Have those that wait do so for as long as the settings now say."""
+        waits, key = [self.config.settle_s, self.config.patience_s], f"waits {self.source}"
+        if self.ledger.recall(key) != waits:
+            self.ledger.run(
+                "UPDATE arrivals SET due = changed + ?, note = NULL WHERE source = ? AND state = 'waiting' AND due > 0",
+                *(self.config.settle_s, self.source),
+            )
+            self.ledger.remember(key, waits)
+
     def keep_only(self, keys: set[str]) -> None:
         """Forget unfinished arrivals that are gone. Finished ones are kept, since a disk may come back."""
         for row in self.ledger.all("SELECT key FROM arrivals WHERE source = ? AND state != 'done'", self.source):

@@ -58,6 +58,7 @@ class Inbox:
             queue.offer(offers, self._config.batch.settle_s)
             queue.keep_only({offer.key for offer in offers})
             queue.ledger.remember(f"listing {self.name}", listing)
+        queue.wait_anew()
 
     def fetch(self, arrival: Arrival) -> tuple[str, None]:
         return arrival.key, None

@@ -65,6 +65,7 @@ class _Run:
         try:
             self._look()
             if due := self.queue.due():
+                _ = self.event.districts  # A file that cannot be used is refused once, and costs no scene a try.
                 self._map(due)
                 self._recover()
         except (FloodvitError, OSError):

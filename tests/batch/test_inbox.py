@@ -119,6 +119,21 @@ def test_a_missing_reference_fails_the_run_and_costs_the_scene_nothing(office, m
     assert office.whole["flood_ha"] == about(100)
 
 
+def test_a_shorter_wait_applies_to_files_that_already_wait(office, capsys):
+    office.put(named(5)), put_band(office, named(30), "VV")
+    assert (office.run("batch.settle_s=120"), office.delivered) == (0, [])
+    assert "2 left until their files are 120 s old" in capsys.readouterr().out
+    assert (office.run(), office.delivered) == (0, [named(5)])
+    assert (office.run("batch.patience_s=0"), len(office.delivered)) == (0, 2)
+
+
+def test_unusable_districts_are_refused_once_and_cost_no_scene_a_try(office, capsys):
+    office.put(named(5)), office.put(named(30))
+    assert office.run("--districts", f"{office.districts}:absent") == 2
+    assert capsys.readouterr().err.count("has no column absent") == 1
+    assert office.sql("SELECT state, attempts FROM arrivals") == [("waiting", 0)] * 2
+
+
 def test_a_scene_that_failed_on_a_damaged_layer_is_retried_when_that_is_mended(office):
     office.put(named(5))
     whole = office.reference.read_bytes()

@@ -19,14 +19,13 @@ class Districts:
 
 def open_districts(files: list[str]) -> Districts:
     layers = [
-        (layer, columns, true_hectares(layer.shapes))
+        (names_of(layer, columns)[1], layer.shapes, true_hectares(layer.shapes))
         for path, columns in map(split_column, files)
         for layer in read_layers(path, Kind.POLYGON)
     ]
     if not layers:
         return Districts([], np.zeros(0, object), np.zeros(0))
-    layer, columns, area_ha = max(layers, key=lambda entry: np.nanmean(entry[2]))
-    _, names = names_of(layer, columns)
+    names, shapes, area_ha = max(layers, key=lambda entry: np.nanmean(entry[2]))
     counts = Counter(names)
     unique = [name if counts[name] == 1 else f"{name} ({number})" for number, name in enumerate(names, 1)]
-    return Districts(unique, layer.shapes, area_ha)
+    return Districts(unique, shapes, area_ha)
