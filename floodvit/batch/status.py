@@ -35,6 +35,7 @@ def read_status(config: StatusConfig) -> dict[str, Any]:
             "SELECT count(*), max(delivered), 60 * max(minute) FROM acquisitions WHERE NOT withdrawn AND staged IS NULL"
         )
         rows = ledger.all("SELECT name, state, attempts, due, note FROM arrivals WHERE state != 'done' ORDER BY name")
+        left_out = ledger.all("SELECT name, note FROM acquisitions WHERE note NOTNULL AND NOT withdrawn ORDER BY name")
         alerts = dict(map(tuple, ledger.all("SELECT state, count(*) FROM alerts GROUP BY state")))
 
     def older(seconds: float | None, hours: float) -> bool:
@@ -69,6 +70,7 @@ def read_status(config: StatusConfig) -> dict[str, Any]:
             if state in ("retrying", "failed")
         ],
         "unknown": [{"name": row["name"], "note": row["note"]} for row in rows if row["state"] == "unknown"],
+        "left_out": list(map(dict, left_out)),
         "alerts": {state: alerts.get(state, 0) for state in ("sent", "pending", "expired")},
     }
 

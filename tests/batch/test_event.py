@@ -1,6 +1,7 @@
 """Passes of several dates, grids and sensors, as one event."""
 
 import csv
+import re
 
 import numpy as np
 import pytest
@@ -105,6 +106,25 @@ def test_a_pass_without_a_possible_time_or_place_is_delivered_but_left_out(offic
     )
     assert (office.run(), len(office.delivered), office.whole["water_ha"]) == (0, 4, about(100))
     assert (office.out / "index.html").read_text().count("Not in the totals") == 3
+    assert "3 maps are in no total and can raise no alert" in (office.out / "index.html").read_text()
+    assert column(office.status["left_out"], "note")["undated"].startswith("its pass time is unknown")
+
+
+def test_an_undated_scene_joins_the_event_when_it_is_named_as_status_says(office):
+    scene = office.put("chip")
+    office.run()
+    scene.rename(scene.with_name(re.search(r"as in (\S+),", office.status["left_out"][0]["note"])[1]))
+    assert (office.run(), office.delivered, office.status["left_out"]) == (0, ["chip"], [])
+    assert (office.whole["flood_ha"], office.whole["newest_utc"]) == (about(100), "2024-07-04T11:57:00Z")
+
+
+def test_the_page_says_how_little_was_observed_and_shows_no_trend_of_one_day(office):
+    write_layer(office.districts, [shapely.box(0, 0, 256, 1024)], ["Long"])
+    office.put(named(5))
+    office.run()
+    page = (office.out / "index.html").read_text()
+    assert "Only 25.0 % of the districts' ground" in page
+    assert [words in page for words in ("By day", "seen on each day", "Receded")] == [False] * 3
 
 
 def test_new_districts_are_counted_over_the_whole_history_without_its_folders(office):

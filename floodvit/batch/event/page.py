@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import jinja2
+import numpy as np
 
 from floodvit.batch.config import EventConfig
 from floodvit.batch.event.cells import Change
@@ -72,6 +73,11 @@ def render_page(event: Event, situation: Situation, overview: Overview | None, c
         local=local,
         written=f"{datetime.fromtimestamp(time.time(), event.zone).isoformat(timespec='seconds')}",
         whole=whole,
+        observed_pct=100 * sum(row["observed_ha"] for row in seen) / np.nansum(event.districts.area_ha)
+        if seen
+        else None,
+        left_out=[row for row in passes if row["note"]],
+        several_days=len({row["date"] for row in situation.trend}) > 1,
         subject=subject,
         worst=listed([shortened(row["name"]) for row in hit[:3]]) if hit else None,
         districts=seen[:_MAX_ROWS],

@@ -54,7 +54,7 @@ class Event:
         lattice = self.lattice or Lattice.around(grid, self._config.event.cell_m)
         minute = note = None
         if when is None:
-            note = "its pass time is unknown"
+            note = "its pass time is unknown (give it in the name, as in S1_20240704T115700.tif, in UTC)"
         elif when.year < _FIRST_YEAR or when.timestamp() > time.time() + 3600:
             note = "its pass time is impossible"
         elif not lattice.reaches(grid):

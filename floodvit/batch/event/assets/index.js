@@ -4,7 +4,7 @@ function showAges() {
     const hours = (Date.now() - Date.parse(time.dateTime)) / 36e5;
     const age = hours < 1 ? "under 1 h ago" : hours < 48 ? `${Math.floor(hours)} h ago` : `${Math.floor(hours / 24)} days ago`;
     time.title ||= time.textContent;
-    time.textContent = time.closest("header") ? `${time.title} (${age})` : age;
+    time.textContent = time.closest("header") ? `${time.title} (${age})` : hours < 30 * 24 ? age : time.title;
     time.classList.toggle("old", hours > Number(document.documentElement.dataset.oldAfterH));
   }
   if (document.querySelector("#newest .old")) document.getElementById("stale").hidden = false;
