@@ -10,6 +10,11 @@ from typing import NamedTuple, Protocol
 from floodvit.batch.config import RunConfig
 from floodvit.batch.ledger import Ledger, storable
 
+#: Counts the maps whose recipe no source has now.
+OUTDATED = (
+    "SELECT count(*) FROM acquisitions WHERE NOT withdrawn AND recipe NOT IN"
+    " (SELECT names.value FROM facts, json_each(facts.value) AS names WHERE facts.key GLOB 'recipes *')"
+)
 log = logging.getLogger(__name__)
 
 
@@ -95,6 +100,12 @@ class Queue:
             if row["key"] not in keys:
                 self.ledger.run("DELETE FROM arrivals WHERE key = ? AND acquisition IS NULL", row["key"])
                 self.ledger.run("UPDATE arrivals SET state = 'done', stamp = '' WHERE key = ?", row["key"])
+
+    def use(self, recipes: list[str]) -> None:
+        """Note the recipes. If they are new, what failed may have failed because of a layer or a setting."""
+        if self.ledger.recall(f"recipes {self.source}") != recipes:
+            self.retry_failed()
+            self.ledger.remember(f"recipes {self.source}", recipes)
 
     def retry_failed(self) -> None:
         self.ledger.run(

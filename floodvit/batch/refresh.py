@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from floodvit.batch.alerts import raise_alerts, send_alerts
+from floodvit.batch.arrivals import OUTDATED
 from floodvit.batch.channels import Channel
 from floodvit.batch.config import BatchConfig, EventConfig
 from floodvit.batch.event import files
@@ -16,6 +17,7 @@ from floodvit.version import __version__
 _SHOWN = (
     "SELECT max(delivered), count(*), sum(withdrawn) FROM acquisitions",
     "SELECT count(*), group_concat(name) FROM arrivals WHERE state IN ('retrying', 'failed')",
+    OUTDATED,
 )
 
 

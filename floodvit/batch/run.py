@@ -88,10 +88,9 @@ class _Run:
                 check_channels(self.channels, self.config.alerts.file)
                 ledger.remember("channels", ids)
             self.source.scan(queue)
-            # What failed may have failed because of a layer or a setting.
-            if batch.retry or ledger.recall(f"recipes {self.source.name}") != names:
+            queue.use(names)
+            if batch.retry:
                 queue.retry_failed()
-                ledger.remember(f"recipes {self.source.name}", names)
             for key in filter(self.source.holds, queue.mapped_without(names)):
                 if batch.reprocess:
                     queue.reprocess(key)

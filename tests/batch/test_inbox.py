@@ -249,12 +249,14 @@ def test_outputs_and_layers_inside_the_inbox_are_not_scenes(office):
 def test_a_change_of_settings_is_applied_only_on_request(office, capsys):
     office.put(named(5))
     office.run()
-    written = office.written()
+    written = {path: facts for path, facts in office.written().items() if named(5) in path.parts}
     assert office.run("--min-area", 500) == 0
-    assert office.written() == written
+    assert written.items() < office.written().items()
+    assert "1 of the maps was made with an earlier" in (office.out / "index.html").read_text()
     assert "1 mapped with another model or settings" in capsys.readouterr().out
     assert (office.run("--min-area", 500, "--reprocess"), office.delivered) == (0, [named(5)])
     assert office.summary(named(5))["polygons"] == 0
+    assert "made with an earlier" not in (office.out / "index.html").read_text()
     assert (office.whole["flood_ha"], office.whole["compared_ha"]) == (about(100), 0)
     written = office.written()
     assert office.run("--min-area", 500, "--reprocess") == 0

@@ -15,6 +15,7 @@ from urllib.parse import quote
 import jinja2
 import numpy as np
 
+from floodvit.batch.arrivals import OUTDATED
 from floodvit.batch.config import EventConfig
 from floodvit.batch.event.cells import Change
 from floodvit.batch.event.files import FORMAT_VERSION, MAPS
@@ -76,6 +77,7 @@ def render_page(event: Event, situation: Situation, overview: Overview | None, c
         observed_pct=100 * sum(row["observed_ha"] for row in seen) / np.nansum(event.districts.area_ha)
         if seen
         else None,
+        outdated=ledger.one(OUTDATED)[0],
         left_out=[row for row in passes if row["note"]],
         several_days=len({row["date"] for row in situation.trend}) > 1,
         subject=subject,
