@@ -13,6 +13,8 @@ import pytest
 import yaml
 
 from floodvit.cli import main
+from tests.batch.office import named
+from tests.scenes import square, write
 
 PIPELINES = Path(__file__).parents[2] / "pipelines"
 
@@ -47,3 +49,16 @@ def test_a_worker_may_use_most_of_a_machine_with_many_cores(tmp_path):
     words = subprocess.check_output(command, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}, text=True).split()
     limit, threads = (words[words.index(option) + 1] for option in ("--memory-limit", "--nthreads"))
     assert memory.parse_memory_limit(limit, int(threads), 32, logger=logging.root) > 0.8 * memory.system.MEMORY_LIMIT
+
+
+def test_the_manuals_first_commands_work_as_written(office, services, monkeypatch, wait):
+    folder, _, status = (PIPELINES.parent / "docs/batch.md").read_text().split("```")[1].strip().splitlines()
+    monkeypatch.chdir(office.folder)
+    office.put(named(5), square(side=140))
+    office.inbox.rename("INBOX")
+    write(office.folder / "water.tif", square(side=2).astype("uint8"))
+    Path("alerts.txt").write_text(f"{services.url}/hook")
+    wait(121)
+    assert main([*folder.split()[1:], "segment.method=threshold"]) == 0
+    assert main(re.sub(r"[][]", "", status).split()[1:]) == 0
+    assert [alert["district"] for alert in services.received["hook"]] == ["East"]
