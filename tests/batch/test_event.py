@@ -152,6 +152,14 @@ def test_a_new_pass_merges_no_earlier_one_again(office, monkeypatch):
     assert merged == {ago(5).timestamp() // 60}
 
 
+def test_the_page_lists_only_the_newest_reports(office, monkeypatch):
+    monkeypatch.setattr("floodvit.batch.event.page._MAX_ROWS", 1)
+    office.put(named(5)), office.put(named(30))
+    office.run()
+    page = (office.out / "index.html").read_text()
+    assert [words in page for words in (named(5), named(30), "hold 1 more")] == [True, False, True]
+
+
 @given(st.lists(st.lists(st.sampled_from(list(Cover)), min_size=6, max_size=6), min_size=1, max_size=4), st.randoms())
 def test_passes_merge_in_any_order_to_what_each_cell_saw(passes, random):
     state, order = cells.unseen(), random.sample(range(len(passes)), len(passes))

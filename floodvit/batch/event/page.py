@@ -1,4 +1,4 @@
-"""index.html: the situation, the trend by district, the age of the data, and a link to each report."""
+"""index.html: the situation, the trend by district, the age of the data, and links to the newest reports."""
 
 import base64
 import hashlib
@@ -10,7 +10,6 @@ from datetime import date, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 import jinja2
 import numpy as np
@@ -88,7 +87,8 @@ def render_page(event: Event, situation: Situation, overview: Overview | None, c
         bars=_bars(situation, f"{subject}_ha"),
         overview=overview,
         legends=dict(_legends(subject, whole)),
-        passes=[dict(row) | {"link": quote(row["folder"]), "area_ha": json.loads(row["area_ha"])} for row in passes],
+        passes=[dict(row) | {"area_ha": json.loads(row["area_ha"])} for row in passes[:_MAX_ROWS]],
+        earlier=len(passes[_MAX_ROWS:]),
         failures=[name for (name,) in ledger.all("SELECT name FROM arrivals WHERE state IN ('retrying', 'failed')")],
         style="".join(path.read_text(encoding="utf-8") for path in styles),
         script=script,
