@@ -10,6 +10,11 @@ from typing import NamedTuple, Protocol
 from floodvit.batch.config import RunConfig
 from floodvit.batch.ledger import Ledger, storable
 
+#: Counts the maps whose recipe no source has now.
+OUTDATED = (
+    "SELECT count(*) FROM acquisitions WHERE NOT withdrawn AND recipe NOT IN"
+    " (SELECT names.value FROM facts, json_each(facts.value) AS names WHERE facts.key GLOB 'recipes *')"
+)
 log = logging.getLogger(__name__)
 
 
@@ -79,6 +84,16 @@ class Queue:
             if offer.unknown:
                 log.warning("%s: passed over: %s", offer.name, offer.unknown)
 
+    def wait_anew(self) -> None:
+        """Have those that wait do so for as long as the settings now say."""
+        waits, key = [self.config.settle_s, self.config.patience_s], f"waits {self.source}"
+        if self.ledger.recall(key) != waits:
+            self.ledger.run(
+                "UPDATE arrivals SET due = changed + ?, note = NULL WHERE source = ? AND state = 'waiting' AND due > 0",
+                *(self.config.settle_s, self.source),
+            )
+            self.ledger.remember(key, waits)
+
     def keep_only(self, keys: set[str]) -> None:
         """Forget unfinished arrivals that are gone. Finished ones are kept, since a disk may come back."""
         for row in self.ledger.all("SELECT key FROM arrivals WHERE source = ? AND state != 'done'", self.source):
@@ -86,12 +101,27 @@ class Queue:
                 self.ledger.run("DELETE FROM arrivals WHERE key = ? AND acquisition IS NULL", row["key"])
                 self.ledger.run("UPDATE arrivals SET state = 'done', stamp = '' WHERE key = ?", row["key"])
 
+    def use(self, recipes: list[str]) -> None:
+        """Note the recipes. If they are new, what failed may have failed because of a layer or a setting."""
+        if self.ledger.recall(f"recipes {self.source}") != recipes:
+            self.retry_failed()
+            self.ledger.remember(f"recipes {self.source}", recipes)
+
     def retry_failed(self) -> None:
         self.ledger.run(
             "UPDATE arrivals SET state = 'waiting', due = 0, attempts = 0, interruptions = 0"
             " WHERE source = ? AND state IN ('retrying', 'failed')",
             self.source,
         )
+
+    def mapped_without(self, recipes: list[str]) -> list[str]:
+        """The keys of those whose map was made with none of these recipes."""
+        rows = self.ledger.all(
+            "SELECT key FROM arrivals JOIN acquisitions ON id = acquisition WHERE source = ? AND state = 'done'"
+            " AND NOT withdrawn AND recipe NOT IN (SELECT value FROM json_each(?))",
+            *(self.source, json.dumps(recipes)),
+        )
+        return [key for (key,) in rows]
 
     def reprocess(self, key: str) -> None:
         self.ledger.run("UPDATE arrivals SET state = 'waiting', due = 0, again = 1 WHERE key = ?", key)
