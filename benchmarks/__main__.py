@@ -19,16 +19,18 @@ from floodvit.cli.data import FOLDER
 _PEER_PACKAGES = ["geoai-py==0.43.1", "terratorch==1.2.13"]
 
 
-def measure(command: list[str], folder: Path, repeats: int) -> tuple[float, float]:
+def measure(case: Case, folder: Path, repeats: int) -> tuple[float, float]:
     """Median seconds, and the highest peak of resident memory in MiB."""
     seconds, peaks = [], []
     for _ in range(repeats):
         shutil.rmtree(folder / "outputs", ignore_errors=True)
+        if case.before:
+            subprocess.run(case.before, cwd=folder, stdout=subprocess.DEVNULL, check=True)
         start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+        process = subprocess.Popen(case.command, cwd=folder, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         if status:
-            raise SystemExit(f"failed: {command}")
+            raise SystemExit(f"failed: {case.command}")
         seconds.append(time.perf_counter() - start)
         peaks.append(usage.ru_maxrss / 1024)
     return statistics.median(seconds), max(peaks)
@@ -38,8 +40,9 @@ def report(chosen: list[Case], folder: Path, repeats: int) -> None:
     print("| Whole process | Seconds | Ratio | Mpx/s | Peak MiB |\n|---|---|---|---|---|")
     times: dict[str | None, float] = {}
     stages = []
-    for title, command, megapixels, against in chosen:
-        times[title], peak = measure(command, folder, repeats)
+    for case in chosen:
+        title, _, megapixels, against, _ = case
+        times[title], peak = measure(case, folder, repeats)
         ratio = f"{times[title] / times[against]:.2f}" if against in times else ""
         rate = f"{megapixels / times[title]:.1f}" if megapixels else ""
         print(f"| {title} | {times[title]:.2f} | {ratio} | {rate} | {peak:.0f} |", flush=True)
@@ -71,7 +74,7 @@ def main() -> None:
         install = ["-m", "pip", "install", "--quiet", "--no-deps", "--ignore-requires-python", "--target", str(PEERS)]
         subprocess.run([*python, *install, *_PEER_PACKAGES], check=True)
     with tempfile.TemporaryDirectory() as folder:
-        words = {word for case in chosen for word in case.command}
+        words = {word for case in chosen for word in (*case.command, *(case.before or ()))}
         subprocess.run([*python, "-m", "benchmarks.scenes", data, *words - {*chips}], cwd=folder, check=True)
         report(chosen, Path(folder), arguments.repeats)
         if not arguments.only:

@@ -20,12 +20,11 @@ import psutil
 import rasterio
 from affine import Affine
 
-from benchmarks.districts import write_districts
+from benchmarks.layers import write_layers
 from benchmarks.scenes import mosaic
 from floodvit.batch.ledger import open_ledger
 from floodvit.cli import main as floodvit
 from floodvit.cli.data import FOLDER
-from floodvit.ingest.raster import grid_of, open_raster
 
 _BATCH = ["batch", "inbox", "-o", "out", "batch.settle_s=0", "batch.patience_s=0"]
 _SMALL = [*_BATCH, "segment.method=threshold"]
@@ -107,9 +106,8 @@ def overhead(arguments: argparse.Namespace) -> None:
     if not chips:
         raise SystemExit(f"{arguments.data} holds no Sen1Floods11 chips. Run `make data`, or give --data FOLDER.")
     scene = mosaic(Path("scene.tif"), chips, arguments.side)
-    with open_raster(str(scene)) as dataset:
-        write_districts(Path("districts.geojson"), grid_of(dataset), 30)
-    layers = ["--districts", "districts.geojson"]
+    write_layers(scene, Path("layers"), units=30)
+    layers = ["--districts", "layers/districts.geojson"]
     _run(["predict", str(chips[0])])
     rounds = []
     for number in range(arguments.repeats + 1):

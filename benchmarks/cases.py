@@ -10,6 +10,8 @@ _FLOODVIT = [_PYTHON, "-m", "floodvit"]
 _PREDICT = [*_FLOODVIT, "predict", "--device=cpu"]
 _PEER = [_PYTHON, "-m", "benchmarks.peers"]
 _LARGE = 8192**2 / 1e6
+#: The outputs are removed before each run.
+_CACHED, _UNCACHED = "terrain.cache_dir=terrain", "terrain.cache_dir=outputs/terrain"
 
 
 class Case(NamedTuple):
@@ -17,6 +19,13 @@ class Case(NamedTuple):
     command: list[str]
     megapixels: float = 0
     against: str | None = None  #: the title of an earlier case, whose time this one's is divided by
+    before: list[str] | None = None  #: a command that is run first, and not timed
+
+
+def _layers(scene: str, *only: str) -> list[str]:
+    files = {name: f"{name}.geojson" for name in ("districts", "roads", "places")}
+    files |= {"reference-water": "occurrence.tif", "dem": "dem.tif", "population": "people.tif"}
+    return [word for option in only or files for word in (f"--{option}", f"{scene}_layers/{files[option]}")]
 
 
 def cases(data: Path, chips: list[str]) -> Iterator[Case]:
@@ -38,6 +47,29 @@ def cases(data: Path, chips: list[str]) -> Iterator[Case]:
     yield Case("Radar fused with optical", [*_PREDICT, "radar.tif", "--with", "optical.tif"], _LARGE, ours)
     yield Case("Radar, 20480 px", [*_PREDICT, "whole.tif"], 20480**2 / 1e6, ours)
     yield Case("A 3000 x 5000 mask with 10 % speckle", [*_PREDICT, "speckled.tif", "segment.method=threshold"], 15)
+
+    yield Case("With 200 districts", [*_PREDICT, "radar.tif", *_layers("radar", "districts")], _LARGE, ours)
+    cached = [*_PREDICT, "radar.tif", *_layers("radar"), _CACHED]
+    yield Case("With every layer", cached, _LARGE, ours, cached)
+    whole = [*_PREDICT, "whole.tif", *_layers("whole"), _UNCACHED]
+    yield Case("20480 px with every layer, terrain not cached", whole, 20480**2 / 1e6, "Radar, 20480 px")
+    for name, plain in (("district", "District, 5120 px"), ("drowned", "District, mostly flooded")):
+        command, size = [*_PREDICT, f"{name}.tif"], 5.12**2
+        cached = [*command, *_layers(name), _CACHED]
+        yield Case(plain, command, size)
+        yield Case(f"{plain}: every layer", cached, size, plain, cached)
+        yield Case(f"{plain}: terrain not cached", [*command, *_layers(name), _UNCACHED], size, plain)
+    far = [*cached, "--launch", f"{name}_layers/launch.geojson"]
+    yield Case(f"{plain}: ten launch points", far, size, plain, far)
+    for name, title in (("chip", "a chip"), ("district", "5120 px")):
+        scene = [f"{name}.tif", *_layers(name), _CACHED]
+        yield Case(
+            f"`explain`, {title}",
+            [*_FLOODVIT, "explain", "--device=cpu", *scene, "--at=92.01,27.1"],
+            before=[*_PREDICT, *scene],
+        )
+        fixes = [f"outputs/{name}", f"{name}_layers/fixes.geojson", "--chips=outputs/chips", _CACHED]
+        yield Case(f"`correct`, {title}", [*_FLOODVIT, "correct", *fixes], before=[*_PREDICT, *scene])
 
     call = "import floodvit, sys; [floodvit.map_scene(s, overrides=['segment.device=cpu']) for s in sys.argv[1:]]"
     yield Case(f"{len(chips)} chips", [*_PREDICT, *chips], len(chips) * 0.512**2)

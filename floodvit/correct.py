@@ -13,8 +13,8 @@ from rasterio.windows import Window
 
 from floodvit import pipeline
 from floodvit.errors import InputError
-from floodvit.impact.names import split_column
 from floodvit.ingest import open_scene
+from floodvit.ingest.names import split_column
 from floodvit.ingest.overlay import chunks
 from floodvit.ingest.raster import grid_of, open_raster
 from floodvit.ingest.remote import is_url
@@ -51,7 +51,7 @@ class Delivered:
                 return path if is_url(path) or Path(start) == Path.cwd() else str(Path(start, path))
 
             settings = {key: value for key, value in _dotted(summary["config"]).items() if key not in _LOCAL}
-            for key in (f"{group}.{name}" for group, names in PATHS.items() for name in names):
+            for key in PATHS:
                 if value := settings.get(key):
                     settings[key] = list(map(from_here, value)) if isinstance(value, list) else from_here(value)
             return cls(folder.resolve(), summary["scene_id"], from_here(summary["input"]["source"]), settings)
@@ -79,12 +79,12 @@ def correct(
         raise InputError(delivered.source, "the delivery's scene is no longer here", "Say where it is with --scene")
     scene = open_scene(source or delivered.source, config.ingest)
     held = marked_files(delivered.folder)
-    given = [file for file in map(split_column, files) if file[0].resolve() not in held]
-    corrections = open_corrections([*((path, []) for path in held), *given], scene.grid)
+    given = [file for file in files if split_column(file)[0].resolve() not in held]
+    corrections = open_corrections([*map(str, held), *given], scene.grid)
     if corrections is None:
         remedy = f"Give a file of polygons marked water or dry, or mark those in its {REVIEW}"
         raise InputError(delivered.folder, "there is no correction to apply", remedy)
-    earlier = open_corrections([(path, []) for path in held if path.name == APPLIED], scene.grid)
+    earlier = open_corrections([str(path) for path in held if path.name == APPLIED], scene.grid)
     deliver = partial(_Replacement, delivered, [corrections, *([earlier] if earlier else [])])
     config = replace(config, output_dir=str(delivered.folder.parent))
     result = pipeline.run(scene, config, progress, deliver=deliver, corrections=corrections)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 
 from floodvit.impact.layers import ImpactConfig, Layers, open_layers
@@ -34,37 +35,26 @@ class PredictConfig:
     output_dir: str
 
 
-#: The settings that name a file, a scene, or a list of files.
-PATHS = {
-    "ingest": ("area",),
-    "segment": ("checkpoint",),
-    "fuse": ("scene", "checkpoint"),
-    "reference": ("water", "before"),
-    "terrain": ("dem",),
-    "impact": ("districts", "roads", "places", "population"),
-    "rescue": ("launch",),
-}
+#: The settings that name a file, a scene, or a list of files. A batch's recipes are named by them in this order.
+PATHS = (
+    *("impact.districts", "impact.roads", "impact.places", "ingest.area", "segment.checkpoint", "reference.water"),
+    *("reference.before", "impact.population", "fuse.scene", "fuse.checkpoint", "terrain.dem", "rescue.launch"),
+)
 
 
 def with_paths(config: PredictConfig, change: Callable[[str], str]) -> PredictConfig:
     """A copy in which each of `PATHS` has been through ``change``."""
-
-    def changed(value: str | list[str] | None) -> str | list[str] | None:
-        return list(map(change, value)) if isinstance(value, list) else value and change(value)
-
-    groups = {name: getattr(config, name) for name in PATHS}
-    return replace(
-        config,
-        **{
-            name: replace(group, **{key: changed(getattr(group, key)) for key in PATHS[name]})
-            for name, group in groups.items()
-        },
-    )
+    for key in PATHS:
+        if value := attrgetter(key)(config):
+            group, name = key.split(".")
+            changed = list(map(change, value)) if isinstance(value, list) else change(value)
+            config = replace(config, **{group: replace(getattr(config, group), **{name: changed})})
+    return config
 
 
 def paths_in(config: PredictConfig) -> list[str]:
-    values = (getattr(getattr(config, name), key) for name, keys in PATHS.items() for key in keys)
-    return [path for value in values if value for path in (value if isinstance(value, list) else [value])]
+    values = filter(None, attrgetter(*PATHS)(config))
+    return [path for value in values for path in (value if isinstance(value, list) else [value])]
 
 
 @dataclass

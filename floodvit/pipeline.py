@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import rasterio
-
 from floodvit.findings import find
 from floodvit.impact.review import Doubts
 from floodvit.ingest import Scene
@@ -21,6 +19,7 @@ from floodvit.mapping.flood_map import FloodMap
 from floodvit.mapping.reference import separate
 from floodvit.mapping.segment import Strip, segment
 from floodvit.mapping.vectorize import vectorize
+from floodvit.memory import release_freed, small_gdal_cache
 from floodvit.publish.delivery import Delivery, list_files
 from floodvit.publish.exports import exporting
 from floodvit.publish.geojson import write_geojson
@@ -39,8 +38,6 @@ from floodvit.tiling import TilingConfig
 Progress = Callable[[str, float], None]
 #: Is shown each strip of a scene as it is read.
 Watch = Callable[[Pixels], None]
-#: GDAL's default is 5 % of the machine's memory. Blocks are read once, so it would only fill.
-_GDAL_CACHE_BYTES = 96 * 2**20
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ def run(
     corrections: Corrections | None = None,
 ) -> Result:
     seconds: dict[str, float] = {}
-    with gdal_settings(), ExitStack() as stack:
+    with small_gdal_cache(), ExitStack() as stack:
         with _timed(seconds, "ingest"):
             inputs = open_inputs(source, config, corrections)
         delivery = stack.enter_context(deliver(Path(config.output_dir), inputs.scene.name, inputs.scene.identity))
@@ -73,6 +70,7 @@ def run(
         with _timed(seconds, "segment"):
             flood_map = draw_map(inputs, config.tiling, delivery.scratch, progress, [report.watch, watch])
         facts = inputs.credited.pass_facts
+        release_freed(flood_map.grid)
 
         with _timed(seconds, "vectorize_and_write"):
             progress("writing", 0)
@@ -108,6 +106,7 @@ def draw_map(
         inputs.terrain.prepare(scratch)
     if inputs.before:
         inputs.references.append(inputs.before.reference(tiling, scratch))
+    release_freed(inputs.scene.grid)
     strips = segment(inputs.scene, inputs.segmenter, tiling, watches)
     if inputs.pair:
         strips = inputs.pair.fuse(strips, inputs.segmenter.threshold, tiling, scratch)
@@ -118,10 +117,6 @@ def draw_map(
     if inputs.terrain:
         strips = inputs.terrain.screen(strips)
     return FloodMap.store(_reported(strips, inputs.scene.grid.height, progress), inputs.scene.grid, scratch)
-
-
-def gdal_settings() -> rasterio.Env:
-    return rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES)
 
 
 @contextmanager

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from floodvit.batch.job import Cause, Job, NotMapped, Outcome, carry_out
-from floodvit.batch.recipe import with_paths
 from floodvit.errors import FloodvitError, InputError
 from floodvit.ingest.remote import TIMEOUT_S, display, is_url
+from floodvit.inputs import with_paths
 from floodvit.version import __version__
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from datetime import datetime
 from floodvit.errors import require
 from floodvit.ingest.remote import is_url
 from floodvit.ingest.times import parse_time
-from floodvit.pipeline import PredictConfig
+from floodvit.inputs import PredictConfig
 
 _YEAR_S = 366 * 86400
 

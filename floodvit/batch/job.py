@@ -19,7 +19,7 @@ from floodvit.ingest.files import RASTER_SUFFIXES
 from floodvit.ingest.naming import polarisation
 from floodvit.ingest.pixels import Pixels
 from floodvit.ingest.remote import in_hand, without_secrets
-from floodvit.pipeline import PredictConfig
+from floodvit.inputs import PredictConfig
 from floodvit.publish.delivery import Delivery, flush
 
 _TAIL_BYTES = 2**16

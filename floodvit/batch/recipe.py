@@ -9,8 +9,8 @@ from pathlib import Path
 
 from floodvit.batch.ledger import digest
 from floodvit.errors import InputError
-from floodvit.impact.names import split_column
 from floodvit.ingest import Modality
+from floodvit.ingest.names import split_column
 from floodvit.ingest.remote import display, is_url
 from floodvit.inputs import PredictConfig, paths_in, with_paths
 from floodvit.mapping.segment import checkpoint_path
@@ -50,6 +50,11 @@ def read_recipes(config: PredictConfig) -> dict[str, Recipe]:
     layers = [version_of(path) for path in layer_files(config) if path != Path(config.segment.checkpoint or "")]
     settings = asdict(with_paths(config, lambda path: os.path.basename(display(path))))  # noqa: PTH119
     del settings["output_dir"], settings["terrain"]["cache_dir"]
+    # A stage that is not in use is left out, so that a release that adds one does not outdate every map.
+    if not config.terrain.dem:
+        del settings["terrain"]
+    if not config.rescue.launch:
+        del settings["rescue"]
     for key in ("device", "runtime", "checkpoint"):
         del settings["segment"][key]
     text = json.dumps(settings | {"layers": layers})

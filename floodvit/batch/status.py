@@ -2,12 +2,12 @@
 
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from floodvit.batch.ledger import open_ledger
 from floodvit.errors import require
+from floodvit.ingest.times import utc_text
 
 FORMAT_VERSION = 1
 #: A source that has not been run for this long, while another has, is taken to be out of use.
@@ -76,4 +76,4 @@ def read_status(config: StatusConfig) -> dict[str, Any]:
 
 
 def _utc(seconds: float | None) -> str | None:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}" if seconds else None
+    return utc_text(seconds) if seconds else None

@@ -73,9 +73,10 @@ class _Line(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         from floodvit.ingest.remote import without_secrets
+        from floodvit.ingest.times import utc_text
 
         text = "".join(" " if character < " " else character for character in without_secrets(record.getMessage()))
-        return f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime(record.created))} {record.levelname} {text}"
+        return f"{utc_text(record.created)} {record.levelname} {text}"
 
 
 @contextmanager

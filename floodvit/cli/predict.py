@@ -9,7 +9,8 @@ from floodvit.cli import options
 from floodvit.cli.progress import show_progress
 
 if TYPE_CHECKING:
-    from floodvit.pipeline import PredictConfig, Result
+    from floodvit.inputs import PredictConfig
+    from floodvit.pipeline import Result
 
 _WET = ("flood", "water", "seasonal_water", "normal_water")
 

@@ -8,7 +8,8 @@ from floodvit.explain.gaze import gaze_at
 from floodvit.explain.picture import draw
 from floodvit.explain.spot import examine, narrowed, pixel_at
 from floodvit.inputs import PredictConfig, open_inputs
-from floodvit.pipeline import Progress, draw_map, gdal_settings
+from floodvit.memory import small_gdal_cache
+from floodvit.pipeline import Progress, draw_map
 from floodvit.publish.delivery import Delivery, plain_name, write_whole
 
 FORMAT_VERSION = 1
@@ -22,7 +23,7 @@ class Explanation:
 
 def explain(source: str, at: tuple[float, float], config: PredictConfig, progress: Progress) -> Explanation:
     """Write a picture, and a JSON file of the same name, into the output folder."""
-    with gdal_settings():
+    with small_gdal_cache():
         inputs = open_inputs(source, config)
         scene, pixel, folder = inputs.scene, pixel_at(inputs.scene, at), Path(config.output_dir)
         gaze = gaze_at(scene, pixel, inputs.segmenter, config)

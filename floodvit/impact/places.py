@@ -9,7 +9,7 @@ from floodvit.errors import InputError
 from floodvit.grid import Grid
 from floodvit.impact.amounts import Scatter, pixels_at
 from floodvit.impact.levels import true_hectares
-from floodvit.impact.names import names_of, split_column
+from floodvit.ingest.names import names_of, split_column
 from floodvit.ingest.points import TABLE_SUFFIXES, read_points
 from floodvit.ingest.vectors import Kind, Layer, read_layers, require_near
 

@@ -22,6 +22,7 @@ from floodvit.ingest.files import stamp
 from floodvit.ingest.pixels import Pixels, average, zero_fill
 from floodvit.ingest.quality import QualityMask
 from floodvit.ingest.raster import open_raster, read_stored
+from floodvit.ingest.times import utc_text
 
 _STRIP_ROWS = 256
 _MAX_STRIP_ROWS = 1024
@@ -62,7 +63,7 @@ class Scene:
     @property
     def pass_facts(self) -> dict[str, str | None]:
         """The sensor and the pass time, as every output states them."""
-        return {"sensor": self.sensor, "acquired_utc": f"{self.acquired:%Y-%m-%dT%H:%M:%SZ}" if self.acquired else None}
+        return {"sensor": self.sensor, "acquired_utc": utc_text(self.acquired) if self.acquired else None}
 
     @cached_property
     def identity(self) -> str:

@@ -6,6 +6,12 @@ from datetime import UTC, datetime
 _MISSION_STAMP = re.compile(r"(?:^|_)(?:S[12][A-D]?|OPERA|T\d\d[A-Z]{3})(?:_\S*?)?_(\d{8}T\d{6})", re.I)
 
 
+def utc_text(time: datetime | float) -> str:
+    """A time, or seconds since 1970, as every output states it."""
+    utc = time.astimezone(UTC) if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
+    return f"{utc:%Y-%m-%dT%H:%M:%SZ}"
+
+
 def parse_time(text: object) -> datetime | None:
     """An ISO 8601 date and time in UTC, which it is taken to be in unless it says otherwise.
 

@@ -83,9 +83,9 @@ def check_file(path: Path) -> None:
 
 
 def require_near(layers: list[Layer], grid: Grid) -> None:
-    nearby = grid.surroundings(_NEAR_DEGREES)
-    shapely.prepare(nearby)
-    if not any(shapely.intersects(nearby, layer.shapes).any() for layer in layers):
+    """A state's rivers or roads may have a gap where a scene lies, so it is their extent that must be near."""
+    extent = shapely.multipoints(shapely.total_bounds(np.concatenate([layer.shapes for layer in layers])).reshape(2, 2))
+    if not grid.surroundings(_NEAR_DEGREES).intersects(extent.envelope):
         raise elsewhere(layers[0].path, grid)
 
 

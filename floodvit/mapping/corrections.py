@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import shapely
 
 from floodvit.errors import InputError
 from floodvit.grid import Grid
+from floodvit.ingest.names import split_column
 from floodvit.ingest.vectors import Kind, Layer, elsewhere, read_layers
 from floodvit.mapping.classes import UNKNOWN, Cover
 from floodvit.mapping.reference import burn
@@ -64,14 +64,14 @@ class Corrections:
         return [f"{unseen:,.2f} ha of the corrections lie on ground that was not seen, and stay so."] if unseen else []
 
 
-def open_corrections(files: Iterable[tuple[Path, list[str]]], grid: Grid) -> Corrections | None:
+def open_corrections(files: list[str], grid: Grid) -> Corrections | None:
     """A drawn file takes the place of polygons that came from one of its name, since it is their revision.
 
     Marks on floodvit's own polygons only ever add, since each map asks about other ones.
     """
     held: list[tuple[shapely.Geometry, bool, str]] = []
     given: set[str] = set()
-    for path, columns in files:
+    for path, columns in map(split_column, files):
         layers = read_layers(path, Kind.POLYGON)
         marked = [row for layer in layers for row in _marked(layer, columns)]
         if not marked:

@@ -110,7 +110,7 @@ def _save(planes: np.ndarray, file: Path) -> None:
 
 def _derive(elevation: np.ndarray, metres: np.ndarray, drainage_km2: float) -> np.ndarray:
     import pyflwdir
-    from scipy.ndimage import uniform_filter
+    from scipy.ndimage import maximum_filter, minimum_filter, uniform_filter
 
     # Flow is routed over the lowest cell of every four, which keeps the channels, and is a quarter of the work.
     floor = np.fmin.reduce([elevation[row::2, column::2] for row in (0, 1) for column in (0, 1)])
@@ -119,7 +119,9 @@ def _derive(elevation: np.ndarray, metres: np.ndarray, drainage_km2: float) -> n
     around = [uniform_filter(uniform_filter(np.where(known, x, 0.0), 31), 31) for x in (floor.astype(float), 1)]
     tilted = np.where(known, floor + 0.01 * (around[0] / np.maximum(around[1], 1e-9) - floor), _NO_DATA)
     flow = pyflwdir.from_dem(tilted.astype(np.float32), _NO_DATA)
-    drains = flow.upstream_area() * 4 * metres.prod() >= drainage_km2 * 1e6
+    # Nor does a stream start on ground that is dead flat, where the way that water goes is only a guess.
+    sloping = maximum_filter(np.nan_to_num(floor, nan=-np.inf), 3) > minimum_filter(np.nan_to_num(floor, nan=np.inf), 3)
+    drains = flow.accuflux(sloping.astype(np.int32)) * 4 * metres.prod() >= drainage_km2 * 1e6
     # Ground that drains off the DEM is measured from where it leaves, which can only make it seem lower.
     drains.flat[flow.idxs_pit] = True
     # This is `flow.hand`, which is not compiled, and takes four times as long as all the rest.

@@ -64,7 +64,7 @@ def components(count: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
 
-    return connected_components(csr_array((np.ones(len(one)), (one, other)), (count, count)), directed=False)[1]
+    return connected_components(csr_array((np.ones(len(one), bool), (one, other)), (count, count)), directed=False)[1]
 
 
 def connect(runs: np.ndarray, group: np.ndarray) -> np.ndarray:

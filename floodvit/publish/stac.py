@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from floodvit.grid import Grid
+from floodvit.ingest.times import utc_text
 from floodvit.mapping.vectorize import to_wgs84
 
 FORMAT_VERSION = 1
@@ -34,7 +35,7 @@ def write_stac(summary: dict[str, Any], grid: Grid, folder: Path) -> None:
     if isinstance(footprint, shapely.MultiPolygon):
         # Across the antimeridian, west is the greater.
         west, east = shapely.bounds(footprint.geoms)[:, 0].max(), shapely.bounds(footprint.geoms)[:, 2].min()
-    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    now = utc_text(datetime.now(UTC))
     properties = {
         "datetime": summary["acquired_utc"],
         # An item must have a time. All that is known of an undated pass is that it is past.

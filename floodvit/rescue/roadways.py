@@ -20,7 +20,7 @@ _BRIDGE_END_M = 30
 _EDGE_M, _NETWORK_KM = 100, (5, 25)
 #: A place farther than this from every road has none.
 _REACH_M = 500
-_BATCH_PIXELS = 500_000
+_BATCH_PIXELS = 200_000
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,10 @@ def find_roadways(lines: np.ndarray, regions: Regions, ground: np.ndarray, grid:
         return None
     side = max(1, round(_CELL_M / max(grid.pixel_m)))
     batches = np.split(lines, np.flatnonzero(np.diff(shapely.length(lines).cumsum() // _BATCH_PIXELS)) + 1)
-    visits = [_visits(batch, regions, ground, grid, side) for batch in batches]
-    pixel, crossed, goes_on, water = map(np.concatenate, zip(*visits, strict=True))
+    visits = (_visits(batch, regions, ground, grid, side) for batch in batches)
+    pixel, crossed, goes_on, slipways = map(np.concatenate, zip(*visits, strict=True))
     cells, first, cell = np.unique(_cell_of(pixel, grid, side), return_index=True, return_inverse=True)
-    worst = np.zeros(len(cells), np.uint8)
+    cell, pixel, worst = cell.astype(np.int32), pixel[first], np.zeros(len(cells), np.uint8)
     np.maximum.at(worst, cell, crossed)
 
     # A road that stops just short of another still meets it.
@@ -67,8 +67,8 @@ def find_roadways(lines: np.ndarray, regions: Regions, ground: np.ndarray, grid:
     beside = cells[ends, None] + np.add.outer(np.array([-1, 0, 1]) * (grid.width + 2), [-1, 0, 1]).ravel()
     found = np.searchsorted(cells, beside).clip(max=len(cells) - 1)
     end, neighbour = np.nonzero(cells[found] == beside)
-    one = np.concatenate([cell[:-1][goes_on[:-1]], ends[end]])
-    other = np.concatenate([cell[1:][goes_on[:-1]], found[end, neighbour]])
+    one = np.concatenate([cell[:-1][goes_on[:-1]], ends[end]], dtype=np.int32)
+    other = np.concatenate([cell[1:][goes_on[:-1]], found[end, neighbour]], dtype=np.int32)
 
     def networks(passable: np.ndarray) -> np.ndarray:
         joined = passable[one] & passable[other]
@@ -79,7 +79,7 @@ def find_roadways(lines: np.ndarray, regions: Regions, ground: np.ndarray, grid:
         near[np.concatenate([one[near[other]], other[near[one]]])] = True
         return in_group(network, near) > 0
 
-    at, size = grid.metres(pixel[first]), np.multiply(grid.shape, grid.pixel_m)
+    at, size = grid.metres(pixel), np.multiply(grid.shape, grid.pixel_m)
     exits = (worst == Ground.BEYOND) | (np.minimum(at, size - at).min(axis=1) < _EDGE_M)
 
     km, whole = np.full(len(cells), side * max(grid.pixel_m) / 1000), networks(np.ones(len(cells), bool))
@@ -94,21 +94,13 @@ def find_roadways(lines: np.ndarray, regions: Regions, ground: np.ndarray, grid:
     blocked = is_cut(networks(worst < Ground.FLOOD), Ground.FLOOD)
     way = np.select([blocked, is_cut(stretch, Ground.UNCERTAIN)], [Way.CUT, Way.UNKNOWN], Way.NO_CUT_SEEN)
 
-    region = regions.at(pixel[first])
+    region = regions.at(pixel)
     ashore = np.flatnonzero((worst < Ground.UNCERTAIN) & np.isin(ground[region], (Ground.DRY, Ground.BEYOND)))
     leader = np.zeros(len(cells), np.int64)
     leader[stretch[ashore]] = region[ashore]
 
-    # From a dry cell into the next along the road, in either direction, if that has water.
-    step = np.flatnonzero(goes_on[:-1])
-    dry, wet, entry = (
-        np.append(step, step + 1),
-        np.append(step + 1, step),
-        np.append(water[step + 1, 0], water[step, 1]),
-    )
-    slips = (crossed[dry] == Ground.DRY) & (water[wet, 0] >= 0)
-    slipways = np.array([cell[dry[slips]], entry[slips]])
-    return Roadways(grid, pixel[first], stretch, way, (region[ashore], leader[stretch[ashore]]), slipways)
+    slipways[:, 0] = np.searchsorted(cells, _cell_of(slipways[:, 0], grid, side))
+    return Roadways(grid, pixel, stretch, way, (region[ashore], leader[stretch[ashore]]), slipways.T)
 
 
 def _cell_of(pixels: np.ndarray, grid: Grid, side: int) -> np.ndarray:
@@ -116,8 +108,8 @@ def _cell_of(pixels: np.ndarray, grid: Grid, side: int) -> np.ndarray:
 
 
 def _visits(lines: np.ndarray, regions: Regions, ground: np.ndarray, grid: Grid, side: int) -> tuple[np.ndarray, ...]:
-    """Each time that a line passes through a cell: a pixel, the worst `Ground`, whether the line goes on to the
-    next visit, and its first and last pixel of water or -1."""
+    """Each time that a line passes through a cell: a pixel, the worst `Ground`, and whether the line goes on to
+    the next visit. Then, for each time that it enters water, a pixel of the cell before and that water's pixel."""
     points, line = shapely.get_coordinates(shapely.segmentize(lines, 0.9), return_index=True)
     columns, rows = points.clip(0, np.subtract(grid.shape[::-1], 0.5)).T
     pixel = pixels_at(columns, rows, grid)
@@ -131,8 +123,12 @@ def _visits(lines: np.ndarray, regions: Regions, ground: np.ndarray, grid: Grid,
 
     cell = _cell_of(pixel, grid, side)
     first = np.flatnonzero(np.append(True, (cell[1:] != cell[:-1]) | (line[1:] != line[:-1])))
-    order, pixel_or_none = np.arange(len(pixel)), np.append(pixel, -1)
-    enters = np.minimum.reduceat(np.where(wet, order, len(pixel)), first)
-    leaves = np.maximum.reduceat(np.where(wet, order, -1), first)
-    water = np.column_stack([pixel_or_none[enters], pixel_or_none[leaves]])
-    return pixel[first], np.maximum.reduceat(crossed, first), np.append(np.diff(line[first]) == 0, False), water
+    worst, goes_on = np.maximum.reduceat(crossed, first), np.append(np.diff(line[first]) == 0, False)
+
+    # From a dry cell into the next along the line, in either direction, if that has water.
+    order, step = np.arange(len(pixel)), np.flatnonzero(goes_on)
+    enters = np.minimum.reduceat(np.where(wet, order, len(pixel)), first)[step + 1]
+    leaves = np.maximum.reduceat(np.where(wet, order, -1), first)[step]
+    before, water = np.append(step, step + 1), np.append(enters, leaves)
+    slips = (worst[before] == Ground.DRY) & (water >= 0) & (water < len(pixel))
+    return pixel[first], worst, goes_on, np.column_stack([pixel[first[before[slips]]], pixel[water[slips]]])

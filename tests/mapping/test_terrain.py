@@ -45,6 +45,7 @@ def in_degrees(path, heights):
 
 DEMS = {
     "terrace": lambda path: write(path, terrace()),
+    "wide plateau": lambda path: write(path, np.where(COLUMNS >= 95, np.float32(180), terrace())),
     "mesa": lambda path: write(path, mesa()),
     "degrees": lambda path: in_degrees(path, terrace()),
     "30 m integers": lambda path: write(path, terrace()[1::3, 1::3].astype("int16"), transform=UTM @ Affine.scale(3)),
@@ -160,14 +161,18 @@ def test_each_polygon_says_whether_it_joins_the_river_and_how_often_it_is_wet(tm
         "publish.formats=[gpkg]",
         scene=scene,
         reference_water=occurrence,
-        dem=write(tmp_path / "d.tif", terrace()),
+        dem=write(
+            tmp_path / "d.tif",
+            np.pad(terrace(), ((150, 150), (0, 0)), "edge"),
+            transform=UTM @ Affine.translation(0, -150),
+        ),
     )
     found = [[f["properties"][key] for key in ("class", "connected", "wet_pct", "height_m")] for f in features(result)]
     assert found[1:] == [
-        ["flood", True, 4, pytest.approx(2, abs=0.2)],
+        ["flood", True, 4, 2],
         ["flood", False, 0, 2],
         ["seasonal_water", False, 30, 2],
-        ["flood", None, 0, pytest.approx(2, abs=0.2)],
+        ["flood", None, 0, 2],
     ]
     assert geopandas.read_file(result.folder / "flood.gpkg")["connected"].isna().tolist() == [False] * 4 + [True]
 
@@ -195,7 +200,7 @@ def test_doubtful_polygons_are_listed_by_the_people_on_them(tmp_path):
     assert listed["area_ha"].tolist() == [about(25), about(4)]
 
 
-def test_on_a_real_stack_the_river_stays_and_only_high_ground_goes(real, tmp_path):
+def test_on_a_real_stack_the_floodplain_stays_and_only_high_ground_goes(real, tmp_path):
     stack = real / "samples/s1_jrc_dem_chip"
     layers = {"reference_water": stack / "jrc_seasonality/ayt12.tif"}
     plain = band(map_scene(stack / "test_features", tmp_path / "plain", **layers))
@@ -203,8 +208,8 @@ def test_on_a_real_stack_the_river_stays_and_only_high_ground_goes(real, tmp_pat
     with rasterio.open(stack / "nasadem/ayt12.tif") as dem:
         heights, classes = dem.read(1), band(result)
     changed, kept = classes != plain, np.isin(classes, (1, 2, 5))
-    assert set(plain[changed]) <= {1}
+    assert set(plain[changed]) == {1}
     assert kept.sum() > 0.9 * np.isin(plain, (1, 2, 5)).sum() > 1000
-    assert not changed.any() or heights[changed].min() > heights.min() + 5
+    assert heights[changed].min() > np.median(heights[kept]) + 10
     largest = max((feature["properties"] for feature in features(result)), key=lambda facts: facts["area_ha"])
     assert largest["height_m"] < 5

@@ -147,15 +147,16 @@ def test_boats_start_from_a_road_that_leads_somewhere(tmp_path):
     assert [row["line"].coords[0][0] for row in rows] == [20.5, 20.5]
 
 
-@pytest.mark.parametrize("mask", ["derived_barpeta_2023-07-07.tif", "derived_upper_assam_2016-04-26.tif"])
-def test_real_floods_with_assams_highways_and_health_centres(real, tmp_path, mask):
+@pytest.mark.parametrize(("mask", "routed"), [("barpeta_2023-07-07", False), ("upper_assam_2016-04-26", True)])
+def test_real_floods_with_assams_highways_and_health_centres(real, tmp_path, mask, routed):
+    """No highway meets the Barpeta flood."""
     admin = real / "samples/admin/civicdatalab"
-    with rasterio.open(real / "samples/nrsc_bhuvan_flood" / mask) as raster:
+    with rasterio.open(real / f"samples/nrsc_bhuvan_flood/derived_{mask}.tif") as raster:
         flood = raster.read(1) == 1
         flood_map = stored(flood, tmp_path, raster.crs, raster.transform)
     layers = {"roads": [admin / "BharatMaps_NHs.geojson"], "places": [admin / "BharatMaps_HealthCenters.geojson"]}
     rows = found(flood_map, **layers).priorities.rows
-    bodies, land = ndimage.label(flood)[0], ndimage.label(~flood)[0]
+    land = ndimage.label(~flood)[0]
     mainland = {*land[[0, -1]].ravel(), *land[:, [0, -1]].ravel()}
     for row in rows:
         at = raster.index(row["longitude"], row["latitude"])
@@ -166,4 +167,5 @@ def test_real_floods_with_assams_highways_and_health_centres(real, tmp_path, mas
         assert (row["line"] is not None or bool(row["no_route"])) == (row["access"] in ("in_water", "possibly_cut_off"))
     lines = [row["line"] for row in rows if row["line"] is not None]
     assert any(row["access"] == "in_water" for row in rows)
-    assert not lines or bodies[touched(lines, flood.shape)].all()
+    assert bool(lines) == routed
+    assert flood[touched(lines, flood.shape)].all()

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from floodvit.impact.levels import true_hectares
-from floodvit.impact.names import names_of, split_column
-from floodvit.ingest.vectors import Kind, read_layers
+from floodvit.impact.levels import read_units
 
 
 @dataclass(frozen=True)
@@ -18,14 +16,9 @@ class Districts:
 
 
 def open_districts(files: list[str]) -> Districts:
-    layers = [
-        (names_of(layer, columns)[1], layer.shapes, true_hectares(layer.shapes))
-        for path, columns in map(split_column, files)
-        for layer in read_layers(path, Kind.POLYGON)
-    ]
-    if not layers:
+    if not files:
         return Districts([], np.zeros(0, object), np.zeros(0))
-    names, shapes, area_ha = max(layers, key=lambda entry: np.nanmean(entry[2]))
-    counts = Counter(names)
-    unique = [name if counts[name] == 1 else f"{name} ({number})" for number, name in enumerate(names, 1)]
-    return Districts(unique, shapes, area_ha)
+    largest = read_units(files)[0]
+    counts = Counter(largest.names)
+    unique = [name if counts[name] == 1 else f"{name} ({number})" for number, name in enumerate(largest.names, 1)]
+    return Districts(unique, largest.shapes, largest.area_ha)

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from floodvit.batch.event.cells import CODES, Change
 from floodvit.batch.event.store import EVERYWHERE, NOW, Event
 from floodvit.impact.assess import flood_is_unknown
+from floodvit.ingest.times import utc_text
 from floodvit.mapping.classes import Cover
 
 Figures = dict[str, Any]
@@ -63,7 +64,7 @@ class Situation:
 
 
 def utc(minute: int) -> str:
-    return f"{datetime.fromtimestamp(60 * minute, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return utc_text(60 * minute)
 
 
 def standings(event: Event, day: str = NOW) -> dict[int, Standing]:

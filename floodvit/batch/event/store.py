@@ -19,8 +19,8 @@ from floodvit.batch.event.lattice import REACH_DEGREES, Lattice, corner
 from floodvit.batch.ledger import Ledger, digest
 from floodvit.batch.recipe import version_of
 from floodvit.errors import require
-from floodvit.impact.names import split_column
 from floodvit.impact.spans import SPAN, cut, find_spans
+from floodvit.ingest.names import split_column
 from floodvit.ingest.raster import grid_of, open_raster
 
 #: In place of a district's number, and of a day.

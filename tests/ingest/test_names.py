@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from floodvit import InputError
-from floodvit.impact.names import names_of, split_column
+from floodvit.ingest.names import names_of, split_column
 from floodvit.ingest.vectors import Kind, Layer, read_layers
 
 

@@ -51,7 +51,8 @@ def _obvious(layer: Layer) -> str | None:
         if title.lower() == "name" and 2 * len(values) >= most and not min(values).startswith("kml_"):
             return title
     fitting = [title for title, values in words.items() if len(values) >= 0.7 * most] or list(filled)
-    if len(fitting) <= 1:
+    # Columns that hold nearly the same names are one choice.
+    if all(len(filled[title] & filled[fitting[0]]) >= 0.8 * len(filled[title]) for title in fitting):
         return next(iter(fitting), None)
     for pattern in _LIKELY:
         likely = [title for title in fitting if re.search(pattern, title, re.I)]
