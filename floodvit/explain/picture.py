@@ -23,7 +23,7 @@ def draw(gaze: Gaze, classes: np.ndarray, facts: dict[str, Any]) -> bytes:
     """As PNG."""
     layers, heads = gaze.by_head.shape[:2]
     lines = [line for words in facts["words"] for line in textwrap.wrap(words, 150, subsequent_indent="    ")]
-    heights = [4.6, 0.25 * len(lines) + 0.5, 12 / max(heads + 1, 6) * layers + 0.5]
+    heights = [4.8, 0.23 * len(lines) + 0.2, 12 / max(heads + 1, 6) * layers + 0.5]
     figure = Figure(figsize=(12, sum(heights)), layout="constrained")
     top, middle, bottom = figure.subfigures(3, squeeze=False, height_ratios=heights)[:, 0]
     top.suptitle(f"{facts['scene']} at {facts['longitude']:.5f}, {facts['latitude']:.5f}", size=14, parse_math=False)

@@ -55,10 +55,10 @@ def test_the_manuals_first_commands_work_as_written(office, services, monkeypatc
     folder, _, status = (PIPELINES.parent / "docs/batch.md").read_text().split("```")[1].strip().splitlines()
     monkeypatch.chdir(office.folder)
     office.put(named(5), square(side=140))
-    office.inbox.rename("INBOX")
+    office.inbox.rename("inbox")
     write(office.folder / "water.tif", square(side=2).astype("uint8"))
     Path("alerts.txt").write_text(f"{services.url}/hook")
     wait(121)
     assert main([*folder.split()[1:], "segment.method=threshold"]) == 0
-    assert main(re.sub(r"[][]", "", status).split()[1:]) == 0
+    assert main(status.split()[1:]) == 0
     assert [alert["district"] for alert in services.received["hook"]] == ["East"]
