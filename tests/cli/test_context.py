@@ -22,8 +22,10 @@ def context(tmp_path, server):
         tile = server.root / f"occurrence/occurrence_{west}E_30Nv1_4_2021.tif"
         write(tile, np.full((2000, 2000), wet, "uint8"), transform=Affine(0.005, 0, west, 0, -0.005, 30), **TILED)
     for west in (89, 90):
-        heights = np.full((200, 200), west, "float32")
-        write(server.root / DEM_TILE.format(west), heights, transform=Affine(0.005, 0, west, 0, -0.005, 27), **TILED)
+        heights = np.full((1200, 1200), west, "float32")
+        write(
+            server.root / DEM_TILE.format(west), heights, transform=Affine(1 / 1200, 0, west, 0, -1 / 1200, 27), **TILED
+        )
     scene = write_radar(tmp_path / "scene.tif", crs="EPSG:4326", transform=Affine(1e-4, 0, 89.9872, 0, -1e-4, 26.5))
     addresses = [f"download.{key}_url={server.url}" for key in ("water", "dem")]
     return lambda: main(["context", str(scene), "-o", str(tmp_path / "my cache"), *addresses])

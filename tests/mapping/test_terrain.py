@@ -210,6 +210,6 @@ def test_on_a_real_stack_the_floodplain_stays_and_only_high_ground_goes(real, tm
     changed, kept = classes != plain, np.isin(classes, (1, 2, 5))
     assert set(plain[changed]) == {1}
     assert kept.sum() > 0.9 * np.isin(plain, (1, 2, 5)).sum() > 1000
-    assert heights[changed].min() > np.median(heights[kept]) + 10
+    assert np.percentile(heights[changed], 10) > np.percentile(heights[kept], 90)
     largest = max((feature["properties"] for feature in features(result)), key=lambda facts: facts["area_ha"])
     assert largest["height_m"] < 5

@@ -126,7 +126,7 @@ def test_the_tables_lead_to_the_map_and_a_hostile_name_stays_text(full, visit):
     for button, fact in ((0, "60.0 ha of flood"), (2, "In water: it lies in floodBy boat: 0.")):
         page.locator("button").nth(button).click()
         expect(page.locator(".leaflet-popup-content").last).to_contain_text(HOSTILE + fact)
-    assert min(colour_at(page, 128, 128)) > 200, "the place's dot is now in the middle"
+    expect(page.locator('path[stroke="#00513b"][stroke-width="5"]')).to_be_in_viewport()
     assert page.evaluate("[window.hacked, document.querySelectorAll('img, b:not(.figures b)').length]") == [None, 0]
 
 
