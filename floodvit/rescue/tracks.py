@@ -4,6 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 from rasterio.windows import Window
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import breadth_first_order
 
 from floodvit.mapping.classes import WET
 from floodvit.mapping.runs import expand
@@ -41,15 +43,20 @@ def _afloat(paths: list[np.ndarray], water: Waterways, detours: dict[tuple[int, 
 
 def _detour(start: int, end: int, water: Waterways) -> list[int]:
     """The pixels after ``start`` up to ``end``, never cutting a corner."""
-    from skimage.graph import route_through_array
-
     grid, block = water.flood_map.grid, water.block
     ends = np.column_stack(np.divmod([start, end], grid.width))
     corner = np.maximum(ends.min(axis=0) // block - 1, 0) * block
     height, width = (ends.max(axis=0) // block + 2) * block - corner
     wet = _IS_WET[water.flood_map.read_classes(Window(corner[1], corner[0], width, height))]
-    steps, _ = route_through_array(np.where(wet, 1.0, -1.0), ends[0] - corner, ends[1] - corner, fully_connected=False)
-    return ((np.array(steps[1:]) + corner) @ [grid.width, 1]).tolist()
+    number = np.arange(wet.size).reshape(wet.shape)
+    beside, below = number[:, :-1][wet[:, :-1] & wet[:, 1:]], number[:-1][wet[:-1] & wet[1:]]
+    links = np.append(beside, below), np.append(beside + 1, below + wet.shape[1])
+    first, last = number[tuple((ends - corner).T)]
+    _, onward = breadth_first_order(csr_array((np.ones(len(links[0])), links), (wet.size,) * 2), last, directed=False)
+    steps = [first]
+    while steps[-1] != last:
+        steps.append(onward[steps[-1]])
+    return ((np.column_stack(np.divmod(steps[1:], wet.shape[1])) + corner) @ [grid.width, 1]).tolist()
 
 
 def _straightened(paths: list[list[int]], water: Waterways) -> list[np.ndarray]:

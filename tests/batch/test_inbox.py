@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from floodvit import map_scene, pipeline
+from floodvit import inputs, map_scene, pipeline
 from floodvit.cli import main
 from floodvit.mapping import segment
 from tests.batch.office import about, named

@@ -4,7 +4,6 @@ import pytest
 import rasterio
 import shapely
 from affine import Affine
-from exactextract import exact_extract
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -72,6 +71,7 @@ class TestDistricts:
 
     @pytest.mark.parametrize("mask", ["derived_barpeta_2023-07-07.tif", "derived_upper_assam_2016-04-26.tif"])
     def test_real_hectares_agree_with_exactextract_and_add_up(self, real, tmp_path, mask, monkeypatch):
+        exact_extract = pytest.importorskip("exactextract").exact_extract
         monkeypatch.undo()
         circles, mask = (
             real / "samples/admin/civicdatalab/assam_rc_2024-11_reduced.json",
