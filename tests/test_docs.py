@@ -56,7 +56,8 @@ def files(tmp_path, monkeypatch):
     for name, at in (("villages", (100, 150)), ("ghats", (70, 100))):
         Path(f"{name}.csv").write_text("name,longitude,latitude\nHere,{},{}\n".format(*lonlat(*at)))
     Path("chips").mkdir()
-    Path("chips/sen1floods11").symlink_to("../my_chips")
+    for name in ("sen1floods11", "optical-water", "eurosat"):
+        Path("chips", name).symlink_to("../my_chips")
     Path("alerts.txt").write_text("http://127.0.0.1:9/never-called")
     for number in range(5):
         water = square((64, 64), 4 * number, 9, 30)

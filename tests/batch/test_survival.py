@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from floodvit import inputs
+from floodvit import inputs, pipeline
 from floodvit.batch.config import BatchConfig
 from floodvit.config import load_config
 from tests.batch import children

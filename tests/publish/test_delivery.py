@@ -49,17 +49,23 @@ def test_a_product_folder_of_the_same_name_is_left_alone(tmp_path):
     assert list(scene.parent.iterdir()) == [scene]
 
 
-@pytest.mark.parametrize("stage", ["write_rasters", "write_geojson", "write_tables", "write_summary"])
-def test_a_failure_leaves_the_earlier_output_and_nothing_else(tmp_path, monkeypatch, stage):
+STAGES = (
+    "segment vectorize write_rasters find write_district_files write_tables write_routes write_review write_summary"
+)
+
+
+@pytest.mark.parametrize("error", [OSError, KeyboardInterrupt])
+@pytest.mark.parametrize("stage", STAGES.split())
+def test_a_failure_or_an_interruption_leaves_the_earlier_output_and_nothing_else(tmp_path, monkeypatch, stage, error):
     scene = write_radar(tmp_path / "scene.tif")
     thresholded(scene, tmp_path / "out")
     before = snapshot(tmp_path)
 
-    def full_disk(*arguments):
-        raise OSError("No space left on device")
+    def stop(*arguments):
+        raise error("stopped")
 
-    monkeypatch.setattr(f"floodvit.pipeline.{stage}", full_disk)
-    with pytest.raises(OSError, match="No space"):
+    monkeypatch.setattr(f"floodvit.pipeline.{stage}", stop)
+    with pytest.raises(error, match="stopped"):
         thresholded(scene, tmp_path / "out")
     assert snapshot(tmp_path) == before
 

@@ -27,6 +27,7 @@ from floodvit.rescue.priorities import Priorities
 
 _MAX_UNITS, _MAX_PLACES, _MAX_ROUTES = 3000, 1500, 500
 _PATCH_POINTS, _BOUNDARY_POINTS, _ROAD_POINTS = 80_000, 80_000, 30_000
+_ROUTE_POINTS = 40_000
 _LATTICE = 17
 #: A run is 16 bits: its class in the top three, where outside is 7, and its length.
 _LENGTH_BITS = 13
@@ -61,23 +62,22 @@ def map_data(
 
 def rescue_data(grid: Grid, priorities: Priorities, tables: list[Table]) -> dict[str, Any]:
     """The routes, the places that are possibly cut off, and what each row of a table points at."""
-
-    def track(row: Row) -> list[list[float]]:
-        return shapely.get_coordinates(row.get("line")).round(1).tolist()
-
     # Places come last in the priorities, and matter most.
     routed = [row for rows in priorities.ranked[::-1] for row in rows if row["line"] is not None][:_MAX_ROUTES]
+    tracks = [shapely.get_coordinates(row["line"]).round(1).tolist() for row in routed]
+    tracks = tracks[: np.searchsorted(np.cumsum(list(map(len, tracks))), _ROUTE_POINTS)]
+    drawn = {id(row): number for number, row in enumerate(routed[: len(tracks)])}
     marooned = [row for row in priorities.rows if row["kind"] == "place" and row["access"] == CUT_OFF][:_MAX_PLACES]
     lines = [(line, line.row) for table in tables for line in table.lines if line.row]
     positions = _positions([row for _, row in lines], grid)
     return {
-        "routes": [track(row) for row in routed],
+        "routes": tracks,
         "marooned": [
             [shortened(row["name"]), f"Possibly cut off: {row['reason']}", position]
             for row, position in zip(marooned, _positions(marooned, grid), strict=True)
         ],
         "spots": [
-            [[shortened(line.name), *line.words], position, track(row)]
+            [[shortened(line.name), *line.words], position, drawn.get(id(row))]
             for (line, row), position in zip(lines, positions, strict=True)
         ],
     }

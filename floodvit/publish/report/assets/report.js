@@ -261,7 +261,8 @@
       const [level, number] = button.dataset.show.split(":");
       byId("map").scrollIntoView({ block: "nearest" });
       if (level === "spot") {
-        const [lines, position, track] = data.spots[number];
+        const [lines, position, route] = data.spots[number];
+        const track = data.routes[route] || [];
         const bounds = L.latLngBounds([position, ...track].map(toMap)).pad(0.3);
         map.fitBounds(bounds, { maxZoom: map.getMaxZoom() - 3, animate: false });
         tell(position, [...lines, coordinates(position)], []);
