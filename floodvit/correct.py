@@ -14,13 +14,13 @@ from rasterio.windows import Window
 from floodvit import pipeline
 from floodvit.errors import InputError
 from floodvit.ingest import open_scene
-from floodvit.ingest.names import split_column
 from floodvit.ingest.overlay import chunks
 from floodvit.ingest.raster import grid_of, open_raster
 from floodvit.ingest.remote import is_url
 from floodvit.inputs import PATHS, PredictConfig
 from floodvit.mapping.classes import DRAWN, UNKNOWN
 from floodvit.mapping.corrections import Corrections, open_corrections
+from floodvit.mapping.runs import find_runs, lengths
 from floodvit.publish.delivery import Delivery
 from floodvit.publish.review import APPLIED, REVIEW, marked_files
 from floodvit.publish.summary import FORMAT_VERSION, SUMMARY
@@ -28,8 +28,8 @@ from floodvit.training.export import export_chips
 
 #: Settings that belong to the computer that made the map.
 _LOCAL = ("output_dir", "terrain.cache_dir", "segment.device", "segment.runtime")
-#: Another processor rounds differently, which moves a few pixels along the water's edge.
-_MAX_DRIFT = 0.02
+#: Another processor rounds differently, which moves a few pixels along the edge of each class.
+_MAX_DRIFT, _FEW_PIXELS = 0.02, 20
 
 
 @dataclass(frozen=True)
@@ -71,16 +71,20 @@ def correct(
     files: Sequence[str],
     source: str | None,
     config: PredictConfig,
-    chips: Path | None,
     progress: pipeline.Progress,
+    chips: Path | None = None,
+    afresh: bool = False,
 ) -> tuple[pipeline.Result, int]:
-    """Replace the delivery, keeping its earlier corrections. Also gives the number of chips exported."""
+    """Replace the delivery, keeping its earlier corrections unless ``afresh``. Also gives the number of chips."""
+    # The working folder may be the delivery, which is about to be replaced.
+    if (chips := chips and chips.absolute()) and chips.exists() and not chips.is_dir():
+        raise InputError(chips, "it is not a folder", "Give --chips a folder")
     if source is None and not os.path.lexists(delivered.source):
         raise InputError(delivered.source, "the delivery's scene is no longer here", "Say where it is with --scene")
     scene = open_scene(source or delivered.source, config.ingest)
     held = marked_files(delivered.folder)
-    given = [file for file in files if split_column(file)[0].resolve() not in held]
-    corrections = open_corrections([*map(str, held), *given], scene.grid)
+    kept = [str(path) for path in held if not (afresh and path.name == APPLIED)]
+    corrections = open_corrections([*kept, *files], scene.grid)
     if corrections is None:
         remedy = f"Give a file of polygons marked water or dry, or mark those in its {REVIEW}"
         raise InputError(delivered.folder, "there is no correction to apply", remedy)
@@ -98,7 +102,7 @@ class _Replacement(Delivery):
 
     def commit(self) -> Path:
         """An analyst approved the rest of the map, so that must not change."""
-        changed = drawn = 0
+        changed, whole = np.zeros((2, 256))
         with (
             open_raster(str(self._old.folder / "classes.tif")) as old,
             open_raster(str(self.files / "classes.tif")) as new,
@@ -107,9 +111,11 @@ class _Replacement(Delivery):
             for window in chunks(Window(0, 0, old.width, old.height)) if same_ground else ():
                 before, after = old.read(1, window=window), new.read(1, window=window)
                 free = np.all([some.marks(window.row_off, window.height) == UNKNOWN for some in self._marked], axis=0)
-                changed += int(np.count_nonzero(free & (before != after)))
-                drawn += int(np.count_nonzero(np.isin(before, DRAWN)))
-        if not same_ground or changed > _MAX_DRIFT * drawn:
+                moved = free & (before != after)
+                changed += np.bincount(np.append(before[moved], after[moved]), minlength=256)
+                runs = find_runs(before, 0)
+                whole += np.bincount(runs["cover"], lengths(runs), 256)
+        if not same_ground or (changed > _MAX_DRIFT * whole + _FEW_PIXELS)[list(DRAWN)].any():
             cause = "its scene, layers or weights have changed, so the map would change beyond the corrections"
             raise InputError(self._old.folder, cause, "Give those it was made with, or map it afresh and correct that")
         return super().commit()

@@ -59,7 +59,7 @@ def open_ledger(output_dir: Path, create: bool) -> Iterator[Ledger]:
     try:
         # A reader too may have to roll back what a killed run left. The journal is not WAL, which needs one machine.
         address = f"{path.as_uri()}?mode={'rwc' if create else 'rw'}"
-        with closing(sqlite3.connect(address, _BUSY_S, uri=True, factory=Ledger)) as ledger:
+        with closing(sqlite3.connect(address, timeout=_BUSY_S, uri=True, factory=Ledger)) as ledger:
             ledger.row_factory = sqlite3.Row
             # Without the first, a power cut can undo a commit. Without the second, a large write locks readers out.
             ledger.executescript("PRAGMA synchronous = EXTRA; PRAGMA cache_spill = OFF")

@@ -12,6 +12,7 @@ from floodvit.errors import InputError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_words(parser, "DELIVERY [FILE]", "a folder that predict wrote, then any files of corrections")
     parser.add_argument("--chips", type=Path, metavar="DIR", help="also write the corrections here, as labelled chips")
+    parser.add_argument("--afresh", action="store_true", help="drop the corrections that were applied before")
     parser.add_argument("--scene", metavar="SCENE", help="the delivery's scene, if it has moved")
     options.add_area_options(parser)
     predict.add_fusion_option(parser)
@@ -29,7 +30,9 @@ def run(arguments: argparse.Namespace) -> int:
     stored = {key: value for key, value in delivered.settings.items() if key not in given}
     config = options.settings(PredictConfig, "predict", arguments, stored)
     with show_progress(delivered.folder.name) as progress:
-        result, chips = correct(delivered, paths[1:], arguments.scene, config, arguments.chips, progress)
+        result, chips = correct(
+            delivered, paths[1:], arguments.scene, config, progress, arguments.chips, arguments.afresh
+        )
     marked = result.summary["corrections"]["marked_ha"]
     print(f"Marked {marked['water']:,.1f} ha as water and {marked['dry']:,.1f} ha as dry.")
     predict.announce(result)

@@ -194,7 +194,7 @@ def _text(value: object) -> str:
 
 def _to_wgs84(path: Path, shapes: np.ndarray, crs: str) -> np.ndarray:
     own = CRS(crs)
-    transformer = Transformer.from_crs(own, "EPSG:4326", always_xy=True)
+    transformer = Transformer.from_crs(own, "EPSG:4326", always_xy=True, force_over=True)
     corners = shapely.bounds(shapes[~shapely.is_missing(shapes)]).reshape(-1, 2)
     lon, lat = transformer.transform(*corners.T)
     if not ((np.abs(lon) <= 361) & (np.abs(lat) <= 91) & (np.abs(corners) < 1e9).all(axis=1)).all():

@@ -65,25 +65,20 @@ class Corrections:
 
 
 def open_corrections(files: list[str], grid: Grid) -> Corrections | None:
-    """A drawn file takes the place of polygons that came from one of its name, since it is their revision.
-
-    Marks on floodvit's own polygons only ever add, since each map asks about other ones.
-    """
-    held: list[tuple[shapely.Geometry, bool, str]] = []
-    given: set[str] = set()
+    held: dict[bytes, tuple[shapely.Geometry, bool, str]] = {}
     for path, columns in map(split_column, files):
-        layers = read_layers(path, Kind.POLYGON)
-        marked = [row for layer in layers for row in _marked(layer, columns)]
+        marked = [row for layer in read_layers(path, Kind.POLYGON) for row in _marked(layer, columns)]
         if not marked:
             raise InputError(path, "no polygon in it is marked", f"Put water or dry in a column called {VERDICT}")
         if not (shapely.area(grid.clip(grid.place(np.array([shape for shape, *_ in marked])))) > 0).any():
             raise elsewhere(path, grid)
-        revises = not layers[0].columns.keys() >= _OURS and path.name not in given
-        held = [row for row in held if not (revises and row[2] == path.name)] + marked
-        given.add(path.name)
+        for row in marked:
+            # A polygon that is marked again is kept once, in its later place.
+            held.pop(key := shapely.normalize(row[0]).wkb, None)
+            held[key] = row
     if not held:
         return None
-    shapes, is_water, sources = zip(*held, strict=True)
+    shapes, is_water, sources = zip(*held.values(), strict=True)
     return Corrections(grid, np.array(shapes), np.array(is_water), list(sources), np.zeros(3))
 
 

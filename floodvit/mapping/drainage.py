@@ -25,6 +25,8 @@ FORMAT_VERSION = 1
 _TILE, _MARGIN = 512, 80
 _NO_DATA = -9999.0
 _EARTH_M = (-500, 9000)
+#: This far above the ground for a kilometre or two round it, a channel needs this many times the usual catchment.
+_TERRACE_M, _RIVER_FACTOR = 5, 10
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ class Dem:
             values *= 0.3048
         # Untagged fill, such as -9999, or the zeros that gdalwarp leaves round high ground, would be a chasm.
         values[values < _EARTH_M[0]] = np.nan
-        if not ((values > 0) & (values < 10)).any() and (values >= 10).any():
+        land = values[values > 0]
+        if land.size and 10 <= land.min() < land.max():
             values[values == 0] = np.nan
         if (values > _EARTH_M[1]).any():
             cause = f"it has values up to {np.nanmax(values):g}, which are not heights in metres"
@@ -110,25 +113,43 @@ def _save(planes: np.ndarray, file: Path) -> None:
 
 def _derive(elevation: np.ndarray, metres: np.ndarray, drainage_km2: float) -> np.ndarray:
     import pyflwdir
-    from scipy.ndimage import maximum_filter, minimum_filter, uniform_filter
 
     # Flow is routed over the lowest cell of every four, which keeps the channels, and is a quarter of the work.
     floor = np.fmin.reduce([elevation[row::2, column::2] for row in (0, 1) for column in (0, 1)])
-    known = ~np.isnan(floor)
-    # A flat would drain along its first row, as if a stream ran there. A slight tilt sends it towards lower ground.
-    around = [uniform_filter(uniform_filter(np.where(known, x, 0.0), 31), 31) for x in (floor.astype(float), 1)]
-    tilted = np.where(known, floor + 0.01 * (around[0] / np.maximum(around[1], 1e-9) - floor), _NO_DATA)
-    flow = pyflwdir.from_dem(tilted.astype(np.float32), _NO_DATA)
-    # Nor does a stream start on ground that is dead flat, where the way that water goes is only a guess.
-    sloping = maximum_filter(np.nan_to_num(floor, nan=-np.inf), 3) > minimum_filter(np.nan_to_num(floor, nan=np.inf), 3)
-    drains = flow.accuflux(sloping.astype(np.int32)) * 4 * metres.prod() >= drainage_km2 * 1e6
-    # Ground that drains off the DEM is measured from where it leaves, which can only make it seem lower.
-    drains.flat[flow.idxs_pit] = True
-    # This is `flow.hand`, which is not compiled, and takes four times as long as all the rest.
-    level = flow.fillnodata(np.where(drains, floor, np.float32(_NO_DATA)), _NO_DATA, "up")
+    level = _drainage_level(floor, drainage_km2 * 1e6 / (4 * metres.prod()))
     height = (elevation - level.repeat(2, axis=0).repeat(2, axis=1)) / HEIGHT_STEP_M
 
     cell = np.array([metres[1], 0, 0, 0, -metres[0], 0])
     slope = np.degrees(np.arctan(pyflwdir.slope(np.nan_to_num(elevation, nan=_NO_DATA), _NO_DATA, False, cell)))
     planes = np.clip([height, slope], 0, UNKNOWN - 1).round()
     return np.where(np.isnan(elevation), UNKNOWN, planes).astype(np.uint8)
+
+
+def _drainage_level(floor: np.ndarray, cells: float) -> np.ndarray:
+    """The height of the channel that each cell drains to. A channel has so many ``cells`` upstream."""
+    import pyflwdir
+    from scipy import ndimage
+
+    known = ~np.isnan(floor)
+    total, weight = (
+        ndimage.uniform_filter(ndimage.uniform_filter(np.where(known, x, 0.0), 31), 31)
+        for x in (floor.astype(float), 1)
+    )
+    above_surroundings = floor - total / np.maximum(weight, 1e-9)
+    # A flat would drain along its first row, as if a stream ran there. A slight tilt sends it towards lower ground.
+    flow = pyflwdir.from_dem(np.where(known, floor - 0.01 * above_surroundings, _NO_DATA).astype(np.float32), _NO_DATA)
+
+    # Where water goes on dead flat ground is a guess, and on a terrace it follows the DEM's noise.
+    sloping = ndimage.maximum_filter(np.nan_to_num(floor, nan=-np.inf), 3) > ndimage.minimum_filter(
+        np.nan_to_num(floor, nan=np.inf), 3
+    )
+    upstream, in_valley = flow.accuflux(sloping.astype(np.int32)), above_surroundings < _TERRACE_M
+    drains = upstream >= cells * np.where(in_valley, 1, _RIVER_FACTOR)
+    # Ground that drains off the DEM is measured from where it leaves, or else from the nearest drainage.
+    drains.flat[flow.idxs_pit] |= in_valley.flat[flow.idxs_pit]
+    if not drains.any():
+        return floor
+    # This is `flow.hand`, which is not compiled, and takes four times as long as all the rest.
+    level = flow.fillnodata(np.where(drains, floor, np.float32(_NO_DATA)), _NO_DATA, "up")
+    nearest = ndimage.distance_transform_edt(~drains, return_distances=False, return_indices=True)
+    return np.where(level == _NO_DATA, floor[tuple(nearest)], level)

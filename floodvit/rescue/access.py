@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from floodvit.impact.roads import Roads
+from floodvit.impact.tally import COLUMN, observed, tally
 from floodvit.mapping.classes import HARMFUL, Cover
 from floodvit.mapping.flood_map import FloodMap
 from floodvit.rescue.ground import Way, ground_of, ways_over_land
@@ -15,16 +16,21 @@ from floodvit.rescue.sites import Sites
 IN_WATER, CUT_OFF, UNKNOWN, NO_CUT_SEEN = "in_water", "possibly_cut_off", "unknown", "no_cut_seen"
 #: A unit is possibly cut off when this much of its dry ground is ringed.
 _RINGED_SHARE = 0.25
+_MAX_GOALS = 8
+
+
+class Goal(NamedTuple):
+    pixel: int  #: that a boat could make for
+    stretch: int  #: of the road that reaches it, or -1
 
 
 class Access(NamedTuple):
-    """Each array has an entry for every site."""
+    """By the site's number."""
 
     state: np.ndarray
     reason: np.ndarray
     stranded: np.ndarray  #: the share of its dry ground that is possibly cut off
-    goal: np.ndarray  #: the number of the pixel that a boat should make for, or -1 if it needs none
-    stretch: np.ndarray  #: of the road that reaches that pixel, or -1
+    goals: dict[int, list[Goal]]  #: for those that need a boat, the best first
 
 
 @dataclass(frozen=True)
@@ -54,17 +60,22 @@ class Overland:
         def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
             return (part & whole).sum(axis=1) / np.maximum(whole.sum(axis=1), 1)
 
-        land, ringed = cover != Cover.NORMAL_WATER, dry & (by_land == Way.CUT)
-        drowned, marooned = share(in_water, land) >= 0.5, share(ringed, dry) >= _RINGED_SHARE
-        roadless = share(by_road == Way.CUT, by_road >= 0) == 1
+        amounts = self._amounts(sites, cover)
+        flood, dry_part = amounts[:, COLUMN[Cover.FLOOD]], amounts[:, COLUMN[Cover.DRY]]
+        wet_part = amounts[:, [COLUMN[kind] for kind in HARMFUL]].sum(axis=1)
+        unseen = amounts.sum(axis=1) - observed(amounts)
+        land, ringed = dry_part + wet_part + unseen, dry & (by_land == Way.CUT)
+        drowned, hidden = (wet_part > 0) & (wet_part >= land / 2), unseen > land / 2
+        marooned = ringed.any(axis=1) & (share(ringed, dry) * dry_part >= _RINGED_SHARE * (dry_part + unseen))
+        roadless = ~hidden & (share(by_road == Way.CUT, by_road >= 0) == 1)
         most, some = ("most of it", "much of its dry ground") if sites.kind == "unit" else ("it", "it")
         cases = {
-            (IN_WATER, f"{most} lies in flood"): drowned & (share(cover == Cover.FLOOD, in_water) >= 0.5),
+            (IN_WATER, f"{most} lies in flood"): drowned & (flood >= land / 2),
             (IN_WATER, f"{most} lies in water that may be flood"): drowned,
             (CUT_OFF, f"water rings {some}"): marooned,
             (CUT_OFF, "all its roads cross flood"): roadless,
-            (UNKNOWN, "it lies in normal water"): ~land.any(axis=1),
-            (UNKNOWN, f"{most} was not observed"): share(dry | in_water, land) < 0.5,
+            (UNKNOWN, "it lies in normal water"): land == 0,
+            (UNKNOWN, f"{most} was not observed"): hidden,
             (UNKNOWN, "its roads cross ground that was not observed, or water that may be flood"): (
                 share(by_road >= Way.UNKNOWN, by_road >= 0) == 1
             ),
@@ -77,8 +88,18 @@ class Overland:
         wanted = np.select(
             [marooned[:, None], drowned[:, None], roadless[:, None]], [ringed, in_water, by_road == Way.CUT], False
         )
-        at = self.flood_map.grid.metres(samples)
-        middle = (at * wanted[..., None]).sum(axis=1) / np.maximum(wanted.sum(axis=1), 1)[:, None]
-        chosen = np.arange(len(samples)), np.where(wanted, np.abs(at - middle[:, None]).sum(axis=2), np.inf).argmin(1)
-        goal = np.where(wanted.any(axis=1), samples[chosen], -1)
-        return Access(state, reason, np.where(roadless, 1, share(ringed, dry)), goal, stretch[chosen])
+        goals = {}
+        for site in np.flatnonzero(wanted.any(axis=1)).tolist():
+            choices = np.array([samples[site], stretch[site]]).T[wanted[site]]
+            at = self.flood_map.grid.metres(choices[:, 0])
+            choices = choices[np.argsort(np.abs(at - at.mean(axis=0)).sum(axis=1))]
+            goals[site] = [Goal(*choice) for choice in choices[:: -(-len(choices) // _MAX_GOALS)].tolist()]
+        return Access(state, reason, np.where(roadless, 1, share(ringed, dry)), goals)
+
+    def _amounts(self, sites: Sites, sampled: np.ndarray) -> np.ndarray:
+        """How much of each site is of each class. A place is its one pixel, and a unit may reach beyond the grid."""
+        if sites.kind == "place":
+            return (sampled == list(COLUMN)).astype(float)
+        hectares = tally(self.flood_map, {}, [sites.zones])[1][0]["ha"]
+        hectares[:, COLUMN[Cover.OUTSIDE]] += np.maximum(sites.area_ha - hectares.sum(axis=1), 0)
+        return hectares

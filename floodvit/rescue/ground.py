@@ -31,6 +31,10 @@ class Way(IntEnum):
     CUT = 2
 
 
+#: What a launch point on a road is called, by that road's `Way`.
+ROADS = ("a road", "a road whose state is unknown", "a road that may be cut off")
+
+
 def ground_of(regions: Regions) -> np.ndarray:
     cover, outside = regions.cover, regions.cover == Cover.OUTSIDE
     # A hole in the image leads nowhere.

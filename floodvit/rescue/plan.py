@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from floodvit.errors import InputError, require
 from floodvit.grid import Grid
 from floodvit.impact.layers import Layers
@@ -58,13 +56,12 @@ class Rescue:
         launches, warnings = (
             given_launches(self.launches, flood_map) if self.launches else (road_launches(overland), [])
         )
-        needy = [np.flatnonzero(some.goal >= 0) for some in access]
-        fleet = Fleet.launch(flood_map, launches) if launches and any(map(len, needy)) else None
-        none = f"no {'launch point' if self.launches else 'road'} meets the observed water"
-        routes = [
-            dict(zip(n.tolist(), fleet.routes(a.goal[n], a.stretch[n]) if fleet else [none] * len(n), strict=True))
-            for a, n in zip(access, needy, strict=True)
-        ]
+        if launches and any(some.goals for some in access):
+            fleet = Fleet.launch(flood_map, launches)
+            routes = [fleet.routes(some.goals) for some in access]
+        else:
+            reason = f"no {'launch point' if self.launches else 'road'} meets the observed water"
+            routes = [dict.fromkeys(some.goals, reason) for some in access]
         return Plan(access, routes, tuple(warnings))
 
 

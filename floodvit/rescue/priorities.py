@@ -66,17 +66,16 @@ def _rows(sites: Sites, sums: Sums, access: Access) -> Iterator[Row]:
     people, low = sums.get("people", nothing), sums.get(LOWLAND, nothing).sum(axis=1)
     exposed = people[:, flood] + people[:, water] + people[:, dry] * access.stranded
     share = sums["ha"] / np.where(seen > 0, seen, 1)[:, None]
+    whole = np.maximum(sites.area_ha, seen)
     score = (
         _PEOPLE * np.minimum(np.log1p(exposed) / np.log1p(_MOST_PEOPLE), 1)
-        + _FLOODED * (share[:, flood] + share[:, water])
+        + _FLOODED * (sums["ha"][:, flood] + sums["ha"][:, water]) / whole
         + _ISOLATED * np.isin(access.state, (IN_WATER, CUT_OFF))
-        + _LOW * np.minimum(low / np.where(seen > 0, seen, 1), 1)
+        + _LOW * np.minimum(low / whole, 1)
     ).round(1)
-    seen_pct, counted = np.minimum(100 * seen / sites.area_ha, 100), observed(people) > 0
+    seen_pct, counted = 100 * seen / whole, observed(people) > 0
     for site, position in enumerate(lonlats(sites.points)):
         state, reason, known = access.state[site], access.reason[site], seen[site] > 0
-        if state == NO_CUT_SEEN and sites.kind == "unit" and seen_pct[site] < 50:
-            state, reason = UNKNOWN, "most of it was not observed"
         told_apart = not flood_is_unknown(dict(zip(Cover, sums["ha"][site].tolist(), strict=True)))
         yield {
             "name": sites.names[site],

@@ -11,8 +11,8 @@ from scipy import ndimage
 from floodvit.impact.places import Places
 from floodvit.mapping.classes import WET, Cover
 from floodvit.mapping.flood_map import FloodMap
-from floodvit.rescue.access import Overland
-from floodvit.rescue.ground import Way
+from floodvit.rescue.access import Goal, Overland
+from floodvit.rescue.ground import ROADS, Way
 from floodvit.rescue.tracks import lay_tracks
 from floodvit.rescue.waterways import Waterways, spread
 
@@ -57,11 +57,19 @@ class Fleet:
         least, before = spread(water.graph, np.array(list(best), np.int32), costs)
         return cls(water, best, least, before.tolist())
 
-    def routes(self, goals: np.ndarray, stretches: np.ndarray) -> list[Route | str]:
-        """For each goal, a numbered pixel that is reached by that stretch of road: its route, or why it has none."""
-        found = [self._path(*goal) for goal in zip(goals.tolist(), stretches.tolist(), strict=True)]
-        tracks = iter(lay_tracks([path[0] for path in found if not isinstance(path, str)], self.water))
-        return [path if isinstance(path, str) else self._route(next(tracks), *path[1:]) for path in found]
+    def routes(self, goals: dict[int, list[Goal]]) -> dict[int, Route | str]:
+        """For each site: the route to the first of its goals that can be reached, or why it has none."""
+        found: dict[int, tuple[np.ndarray, str, float] | str] = {}
+        for site, choices in goals.items():
+            for choice in choices:
+                found[site] = self._path(*choice)
+                if not isinstance(found[site], str):
+                    break
+        tracks = iter(lay_tracks([path[0] for path in found.values() if not isinstance(path, str)], self.water))
+        return {
+            site: path if isinstance(path, str) else self._route(next(tracks), *path[1:])
+            for site, path in found.items()
+        }
 
     def _path(self, goal: int, stretch: int) -> tuple[np.ndarray, str, float] | str:
         for reach in _LANDING_M:
@@ -129,8 +137,7 @@ def road_launches(overland: Overland) -> list[Launch]:
         return []
     cells, pixels = roads.slipways
     ashore = overland.ways[overland.flood_map.regions.at(roads.pixel[cells])] != Way.CUT
-    names = ["a road", "a road whose state is unknown", "a road that may be cut off"]
     return [
-        Launch(names[way], pixel, way * _LAST_RESORT, stretch)
+        Launch(ROADS[way], pixel, way * _LAST_RESORT, stretch)
         for pixel, way, stretch in np.column_stack([pixels, roads.way[cells], roads.stretch[cells]])[ashore].tolist()
     ]

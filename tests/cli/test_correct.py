@@ -57,12 +57,21 @@ def test_corrections_change_the_map_and_the_tables_and_stay_with_the_delivery():
     assert Path("outputs/a/notes.txt").read_text() == "mine"
 
 
-def test_another_file_adds_and_the_same_file_revises():
+def test_later_marks_add_and_prevail_whatever_their_file_is_called():
     main(["correct", "outputs/a", marks()])
     main(["correct", "outputs/a", str(write_layer(Path("more.kml"), [box(78, 78, 88, 88)], ["water"]))])
     assert delivered().area_ha["flood"] == about(84)
     main(["correct", "outputs/a", marks(label=["", "water", "", ""])])
+    assert (delivered().area_ha["flood"], delivered().summary["corrections"]["polygons"]) == (about(84), 4)
+    main(["correct", "outputs/a", "fixes.gpkg", "--afresh"])
     assert delivered().area_ha["flood"] == about(93)
+
+
+def test_from_inside_the_delivery(tmp_path, monkeypatch):
+    marks()
+    monkeypatch.chdir("outputs/a")
+    assert main(["correct", ".", "../../fixes.gpkg", "--chips", "chips"]) == 0
+    assert len(list(tmp_path.glob("outputs/a/chips/*/*.tif"))) == 2
 
 
 def test_mapping_again_never_overwrites_a_correction():
@@ -120,6 +129,12 @@ def _changed_scene():
     return [marks()]
 
 
+def _changed_reference():
+    """It changes 1 ha, which is little of the water, but a tenth of the normal water."""
+    write(Path("river.tif"), (np.isin(np.indices((256, 256))[1], range(120, 131))).astype("uint8"))
+    return [marks()]
+
+
 def _from_an_address():
     summary = delivered().summary
     summary["input"]["source"] = "http://127.0.0.1:9/a.tif"
@@ -139,6 +154,8 @@ def _from_an_address():
             "nothing on the ground",
         ),
         (_changed_scene, "would change beyond the corrections"),
+        (_changed_reference, "would change beyond the corrections"),
+        (lambda: [marks(), "--chips", "a.tif"], "not a folder"),
         (_from_an_address, "Give that again with --scene"),
     ],
 )

@@ -3,6 +3,7 @@ import sqlite3
 import zipfile
 from contextlib import closing
 
+import geopandas
 import pytest
 import shapely
 
@@ -199,3 +200,9 @@ class TestTablesOfPlaces:
         (tmp_path / "a.csv").write_bytes(content)
         with pytest.raises(InputError, match=cause):
             read_points(tmp_path / "a.csv")
+
+
+def test_a_projected_shape_across_the_antimeridian_stays_whole(tmp_path):
+    geopandas.GeoSeries([shapely.box(815_000, 8_140_000, 825_000, 8_141_000)], crs=32760).to_file(tmp_path / "a.gpkg")
+    (layer,) = read_layers(tmp_path / "a.gpkg", Kind.POLYGON)
+    assert layer.shapes[0].bounds[::2] == pytest.approx((179.955, 180.05), abs=0.01)

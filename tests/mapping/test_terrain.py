@@ -76,6 +76,14 @@ def test_row_12_the_square_80_m_above_the_drainage_is_excluded_with_its_reason(t
     assert "Excluded by terrain" in (result.folder / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_noisy_terrace_grows_no_drainage_of_its_own(tmp_path, seed):
+    heights = np.where(COLUMNS >= 128, 180, terrace()) + np.random.default_rng(seed).normal(0, 1, (256, 256))
+    scene = write_radar(tmp_path / "a.tif", LOW | HIGH)
+    result = mapped(tmp_path, scene=scene, dem=write(tmp_path / "dem.tif", heights.astype("float32")))
+    assert (result.area_ha["water"], result.area_ha["not_observed"]) == (about(25), about(25))
+
+
 def test_a_slope_is_excluded_and_a_river_bank_is_not(tmp_path):
     bank = (COLUMNS >= 5) & (COLUMNS < 25)
     heights = np.where((COLUMNS >= 9) & (COLUMNS < 21), 96, 100) + np.maximum(COLUMNS - 150, 0) * 5.0

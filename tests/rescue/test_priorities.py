@@ -124,6 +124,14 @@ def test_wards_are_ranked_by_the_documented_rule(tmp_path):
     assert [rows["Unseen"][key] for key in ("rank", "score", "access", "flooded_pct")] == [None, None, "unknown", None]
 
 
+def test_a_ward_is_judged_on_all_its_ground_and_not_on_the_sliver_that_was_seen(tmp_path):
+    wards = {"Sliver": box(246, 0, 446, 50), "Just under": box(102, 100, 202, 150), "Just over": box(98, 160, 198, 210)}
+    districts = write_layer(tmp_path / "w.geojson", list(wards.values()), list(wards))
+    rows = found(stored((COLUMNS < 150) | (COLUMNS >= 246), tmp_path), districts=[districts]).priorities.rows
+    assert column(rows, "access") == {"Just over": "in_water", "Just under": "no_cut_seen", "Sliver": "unknown"}
+    assert column(rows, "score") == {"Just over": 40.6, "Just under": 14.4, "Sliver": 1.5}
+
+
 def test_without_a_reference_nothing_is_called_flood(tmp_path):
     places = write_layer(tmp_path / "p.geojson", shapely.points([(25, 25)]), ["Wet"])
     (row,) = table(mapped(tmp_path, scene=write_radar(tmp_path / "a.tif", RING), places=places), "priorities")

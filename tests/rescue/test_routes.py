@@ -20,6 +20,7 @@ from floodvit import InputError
 from floodvit.grid import Grid
 from floodvit.mapping.flood_map import FloodMap
 from floodvit.mapping.segment import Strip
+from floodvit.rescue.access import Goal
 from floodvit.rescue.routes import Fleet, Launch, Route
 from tests.layers import HOSTILE, column, found, lonlat, mapped, stored, table, write_layer
 from tests.scenes import UTM, square, write_radar
@@ -31,7 +32,7 @@ def route(folder, wet, start, goal, percent=None):
     strip = Strip(wet.astype("uint8"), percent.astype("uint8"))
     flood_map = FloodMap.store([strip], Grid(CRS.from_epsg(32646), UTM, *wet.shape), Path(folder))
     start, goal = (row * wet.shape[1] + column for column, row in (start, goal))
-    return Fleet.launch(flood_map, [Launch("Ghat", start, 0)]).routes(np.array([goal]), np.array([-1]))[0]
+    return Fleet.launch(flood_map, [Launch("Ghat", start, 0)]).routes({0: [Goal(goal, -1)]})[0]
 
 
 def touched(lines, shape, transform=None):
@@ -145,6 +146,14 @@ def test_boats_start_from_a_road_that_leads_somewhere(tmp_path):
     assert column(rows, "access") == {"Wet": "in_water", "End": "possibly_cut_off"}
     assert column(rows, "route_km") == pytest.approx({"Wet": 1.3, "End": 1.49}, abs=0.03)
     assert [row["line"].coords[0][0] for row in rows] == [20.5, 20.5]
+
+
+def test_a_ward_whose_middle_is_a_closed_pond_is_reached_elsewhere(tmp_path):
+    classes = square(top=0, left=0, side=200) & ~square(top=68, left=68, side=64) | square(top=70, left=70, side=60)
+    ward = write_layer(tmp_path / "w.geojson", [shapely.box(50, 50, 150, 150)], ["Ward"])
+    ghat = write_layer(tmp_path / "g.geojson", [shapely.Point(202, 100)])
+    (row,) = found(stored(classes, tmp_path), districts=[ward], launch=[ghat]).priorities.rows
+    assert 0.5 < row["route_km"] < 2
 
 
 @pytest.mark.parametrize(("mask", "routed"), [("barpeta_2023-07-07", False), ("upper_assam_2016-04-26", True)])

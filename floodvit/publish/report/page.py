@@ -21,14 +21,15 @@ FORMAT_VERSION = 1
 _ASSETS = Path(__file__).with_name("assets")
 _CLASS_RUNS = "<!--class runs-->"
 #: The lines that a sheet has under the map. A table's heading and notes take four.
-_PRINTED_LINES = 30
+_PRINTED_LINES, _LINE_LETTERS = 31, 115
 
 
 def render_page(story: Story, findings: Findings, tables: list[Table], data: dict[str, Any]) -> tuple[bytes, bytes]:
     """The page, in the two parts that go before and after the class runs."""
-    on_paper, spots = sum(table.printed for table in tables), count()
-    room = _PRINTED_LINES - 4 * on_paper - len(story.caveats) - 2 * len(story.warnings)
-    printed = max(2, room // max(1, on_paper))
+    on_paper, spots = [table for table in tables if table.printed], count()
+    notes = sum(-(-len(text) // _LINE_LETTERS) for text in (*story.caveats, *story.warnings)) + len(story.warnings)
+    room = _PRINTED_LINES - 4 * len(on_paper) - notes
+    printed = max(1, room // max(1, sum(map(_row_lines, on_paper))))
     script = _asset("leaflet/leaflet.js") + _asset("report.js")
     page = Markup(_asset("report.html")).format(
         format_version=FORMAT_VERSION,
@@ -85,6 +86,16 @@ def _legend(story: Story, impact: Impact, data: dict[str, Any]) -> Markup:
     )
 
 
+def _row_lines(table: Table) -> int:
+    """How many lines its first rows may take on paper."""
+    lines = table.lines[:10]
+    widths = [
+        max(map(len, cells))
+        for cells in zip(*([f"{line.name} {line.within}", *line.cells] for line in lines), strict=True)
+    ]
+    return 1 + sum(max(width, 6) + 3 for width in widths) // _LINE_LETTERS
+
+
 def _table(table: Table, printed: int, spots: Iterator[int]) -> Markup:
     rows = _each(
         '<tr class="{}"><th scope="row"><button data-show="{}"><bdi>{}</bdi></button> '
@@ -95,7 +106,7 @@ def _table(table: Table, printed: int, spots: Iterator[int]) -> Markup:
                 line.unit or f"spot:{next(spots)}",
                 shortened(line.name),
                 shortened(line.within),
-                _each("<td>{}</td>", zip(line.cells)),
+                _each('<td class="{}">{}</td>', (("long" * (len(cell) > 24), cell) for cell in line.cells)),
             )
             for rank, line in enumerate(table.lines)
         ),

@@ -11,6 +11,7 @@ from floodvit.publish.report.story import TITLES, Story, figure, shortened
 from floodvit.publish.review import REVIEW
 from floodvit.publish.words import in_words
 from floodvit.rescue.access import CUT_OFF, IN_WATER, UNKNOWN
+from floodvit.rescue.ground import ROADS
 
 MAX_ROWS = 200
 _MAX_DOUBTS = 50
@@ -40,9 +41,9 @@ class Table:
 
 def tables_of(findings: Findings, story: Story) -> list[Table]:
     units, ranked = findings.impact.units, findings.priorities.ranked
-    tables = [_units(0, rows, story, True) for rows in units[:1]]
-    tables += [_priorities(rows, story, findings.priorities.routed, len(units)) for rows in ranked[::-1]]
-    # On paper, the finest level's priorities stand in for its own table.
+    # On paper, the finest level's priorities stand in for its own table, unless that would be the only one.
+    tables = [_units(0, rows, story, len(units) > 1 or len(ranked) < 2) for rows in units[:1]]
+    tables += [_priorities(rows, story, findings.priorities.routed) for rows in ranked[::-1]]
     tables += [_units(n, units[n], story, n < len(units) - 1) for n in range(1, len(units))]
     return tables + ([_review(findings)] if findings.review else [])
 
@@ -77,7 +78,7 @@ def _units(level: int, rows: list[Row], story: Story, printed: bool) -> Table:
     return Table(title, list(titles.values()), lines, len(seen), notes, "districts.csv", printed)
 
 
-def _priorities(rows: list[Row], story: Story, routed: bool, levels: int) -> Table:
+def _priorities(rows: list[Row], story: Story, routed: bool) -> Table:
     is_place = rows[0]["kind"] == "place"
     listed = [row for row in rows if row["score"] or row["access"] == UNKNOWN]
     titles = {"people_exposed": "People"} if any(row["people_exposed"] is not None for row in listed) else {}
@@ -86,7 +87,7 @@ def _priorities(rows: list[Row], story: Story, routed: bool, levels: int) -> Tab
     for row in listed[:MAX_ROWS]:
         access, boat = _ACCESS.get(row["access"], "No cut seen"), list(_by_boat(row))
         cells = [figure(row["score"]), access, *(figure(row[key]) for key in titles)]
-        cells += [boat[0].removeprefix("By boat: ") if boat else ""] if routed else []
+        cells += [_boat_cell(row, boat)] if routed else []
         cells += [f"{row['latitude']:.5f}, {row['longitude']:.5f}"] if is_place else []
         words = f"{access}: {row['reason']}" if row["reason"] else access, *boat
         lines.append(Line(row["name"], row["within"], cells, None, row, words))
@@ -97,7 +98,14 @@ def _priorities(rows: list[Row], story: Story, routed: bool, levels: int) -> Tab
     if unknown := sum(row["access"] == UNKNOWN for row in rows):
         notes.append(f"Access to {unknown:,} is unknown.")
     title = f"{'Places' if is_place else level_title(rows[0]['layer'])} to evacuate first"
-    return Table(title, columns, lines, len(listed), notes, "priorities.csv", is_place or levels > 1)
+    return Table(title, columns, lines, len(listed), notes, "priorities.csv")
+
+
+def _boat_cell(row: Row, words: list[str]) -> str:
+    """With whatever makes the route worse than it looks, since paper has no pop-up."""
+    parts = [text.removeprefix("By boat: ") for text in words[:1]]
+    parts += [f"{row['walk_m']:,} m on foot"] if (row["walk_m"] or 0) >= 100 else []
+    return ", ".join(parts + ([f"from {row['launch']}"] if row["launch"] in ROADS[1:] else []))
 
 
 def _by_boat(row: Row) -> Iterator[str]:
