@@ -32,7 +32,8 @@ def draw(gaze: Gaze, classes: np.ndarray, facts: dict[str, Any]) -> bytes:
         f"Where the marked patch looks: brighter is more, on each panel's own scale.\n{_CAUTION}", size=10.5
     )
 
-    names = shown_bands(list(gaze.bands))
+    # Of two polarisations the later shows water better, and is the one in the words.
+    names = shown_bands(list(gaze.bands)[::-1])
     image = np.nan_to_num(np.dstack([brightness(gaze.bands[name], name) for name in names]), nan=0.9)
     image = np.broadcast_to(image, (*image.shape[:2], 3))
     palette = np.zeros((256, 4), np.uint8)
