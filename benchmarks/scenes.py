@@ -81,7 +81,7 @@ def write_scenes(data: Path, words: Collection[str]) -> None:
     }
     for name in recipes.keys() & words:
         recipes[name](Path(name))
-        if any(word.startswith(f"{Path(name).stem}_layers/") for word in words):
+        if name.endswith(".tif") and any(word.startswith(f"{Path(name).stem}_layers/") for word in words):
             write_layers(Path(name), Path(f"{Path(name).stem}_layers"))
 
 

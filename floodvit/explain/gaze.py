@@ -10,6 +10,7 @@ from floodvit.errors import InputError
 from floodvit.ingest import Scene
 from floodvit.inputs import PredictConfig
 from floodvit.mapping.segment import checkpoint_path
+from floodvit.model.attention import record
 from floodvit.model.checkpoint import read_checkpoint
 from floodvit.model.segmenter import NetworkSegmenter, Segmenter
 from floodvit.tiling import padded, tile_around
@@ -40,18 +41,13 @@ def gaze_at(scene: Scene, pixel: tuple[int, int], segmenter: Segmenter, config: 
     segmenter = segmenter.suited_to(scene)
     if not isinstance(segmenter, NetworkSegmenter):
         raise InputError("segment.method", "a threshold has no attention to show", "Leave it at network")
-    from floodvit.model.attention import attention_layers, record
-    from floodvit.model.network import load_network
-
-    network = load_network(read_checkpoint(checkpoint_path(scene.modality, config.segment)))
-    if not attention_layers(network):
-        raise InputError(
-            segmenter.name, "this network has no attention to show", "Give a Vision Transformer's checkpoint"
-        )
+    checkpoint = read_checkpoint(checkpoint_path(scene.modality, config.segment))
     top, left = tile_around(pixel, scene.grid.shape, segmenter.tile, config.tiling)
     window = Window(left, top, min(segmenter.tile, scene.grid.width), min(segmenter.tile, scene.grid.height))
     values = scene.read(window).values
-    recording = record(network, segmenter.prepared(padded(values, segmenter.tile), scene.band_names))
+    tile = segmenter.prepared(padded(values, segmenter.tile), scene.band_names)
+    if (recording := record(checkpoint.graph, checkpoint.weights, tile)) is None:
+        raise InputError(segmenter.name, "this network has no attention to show", "Give a plain ViT's checkpoint")
 
     side, inside = segmenter.tile / recording.side, (pixel[0] - top, pixel[1] - left)
     row, column = (int((at + 0.5) / side) for at in inside)

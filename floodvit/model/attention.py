@@ -1,11 +1,12 @@
 """The attention weights that a network really uses, recorded as it runs."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from timm.layers import Attention
+
+from floodvit.model.openvino_runtime import import_openvino, read_graph
 
 
 class Recording(NamedTuple):
@@ -32,22 +33,17 @@ class Recording(NamedTuple):
         return weights[..., -(self.side**2) :].reshape(*weights.shape[:-1], self.side, self.side)
 
 
-def attention_layers(network: torch.nn.Module) -> list[Attention]:
-    return [module for module in network.modules() if isinstance(module, Attention)]
-
-
-def record(network: torch.nn.Module, example: np.ndarray) -> Recording:
-    """Run a network that has `attention_layers` on one input, which has no batch axis."""
-    layers, weights = attention_layers(network), []
-    fused = [layer.fused_attn for layer in layers]
-    # The fused kernel never forms the weights. Without it, they pass through a dropout on their way to the values.
-    hooks = [layer.attn_drop.register_forward_hook(lambda _, __, out: weights.append(out[0])) for layer in layers]
-    try:
-        for layer in layers:
-            layer.fused_attn = False  # type: ignore[misc]
-        with torch.inference_mode():
-            return Recording(network(torch.from_numpy(example)[None])[0].numpy(), torch.stack(weights).numpy())
-    finally:
-        for layer, hook, was in zip(layers, hooks, fused, strict=True):
-            layer.fused_attn = was  # type: ignore[misc]
-            hook.remove()
+def record(graph: bytes, weights: Mapping[str, np.ndarray], example: np.ndarray) -> Recording | None:
+    """Run a checkpoint's graph in float32 on one input, which has no batch axis. None if it has no self-attention."""
+    ov = import_openvino()
+    core = ov.Core()
+    image, output = read_graph(core, graph, weights)
+    softmaxes = [
+        op.output(0) for op in ov.Model([output], [image]).get_ordered_ops() if op.get_type_name() == "Softmax"
+    ]
+    shapes = {tuple(softmax.shape) for softmax in softmaxes}
+    if len(shapes) != 1 or len(shape := shapes.pop()) != 4 or shape[0] != 1 or shape[2] != shape[3]:
+        return None
+    compiled = core.compile_model(ov.Model([output, *softmaxes], [image]), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    answer, *attention = compiled(example[None]).to_tuple()
+    return Recording(answer[0], np.concatenate(attention))

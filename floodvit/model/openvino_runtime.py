@@ -3,15 +3,16 @@
 import importlib
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
 from floodvit.model.checkpoint import GRAPH_INPUT, Checkpoint
 
 
-def _import_openvino() -> ModuleType:
+def import_openvino() -> ModuleType:
     """Import OpenVINO without its model converter, whose import sends a usage event over the network."""
     converter = "openvino.tools.ovc"
     if converter in sys.modules:
@@ -23,16 +24,22 @@ def _import_openvino() -> ModuleType:
         del sys.modules[converter]
 
 
+def read_graph(core: Any, graph: bytes, weights: Mapping[str, np.ndarray]) -> tuple[Any, Any]:
+    """The input and the output of a checkpoint's graph, once its weights are bound to it."""
+    model = core.read_model(graph)
+    inputs = {parameter.get_friendly_name(): parameter for parameter in model.get_parameters()}
+    image = inputs.pop(GRAPH_INPUT)
+    for name, parameter in inputs.items():
+        parameter.output(0).replace(import_openvino().opset13.constant(weights[name]).output(0))
+    return image, model.get_result().input_value(0)
+
+
 class OpenVinoRuntime:
     def __init__(self, checkpoint: Checkpoint, reduced: bool) -> None:
-        ov = _import_openvino()
+        ov = import_openvino()
         core = ov.Core()
-        graph = core.read_model(checkpoint.graph)
-        inputs = {parameter.get_friendly_name(): parameter for parameter in graph.get_parameters()}
-        image = inputs.pop(GRAPH_INPUT)
-        for name, parameter in inputs.items():
-            parameter.output(0).replace(ov.opset13.constant(checkpoint.weights[name]).output(0))
-        model = ov.Model([ov.opset13.sigmoid(graph.get_result().input_value(0))], [image])
+        image, logits = read_graph(core, checkpoint.graph, checkpoint.weights)
+        model = ov.Model([ov.opset13.sigmoid(logits)], [image])
 
         precision = "bf16" if reduced and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
         # Unpinned, the workers share the cores with the threads that read and write.

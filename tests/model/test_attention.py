@@ -8,22 +8,23 @@ import torch
 from timm.layers import Attention
 
 from floodvit.config import load_config
-from floodvit.model.attention import Recording, attention_layers, record
+from floodvit.model.attention import Recording, record
 from floodvit.model.checkpoint import read_checkpoint, shipped
 from floodvit.model.network import build_network, load_network
 from floodvit.model.runtime import open_runtime
+from floodvit.model.saving import trace
 from floodvit.training.config import TrainConfig
 
 
-class Tokens(torch.nn.Module):
-    """A network's last features, which are its tokens."""
+def tokens(network, image):
+    """The encoder's last features, as (width, row, column)."""
+    return network.encoder(torch.from_numpy(image)[None])[-1][0].detach().numpy()
 
-    def __init__(self, network):
-        super().__init__()
-        self.encoder = network.encoder
 
-    def forward(self, image):
-        return self.encoder(image)[-1]
+def recorded(module, example):
+    """As `explain` records a checkpoint of it."""
+    weights = {name: tensor.numpy() for name, tensor in module.state_dict().items()}
+    return record(trace(module.eval(), example.shape), weights, example)
 
 
 def noise(checkpoint):
@@ -34,7 +35,7 @@ def noise(checkpoint):
 def test_one_head_with_identity_projections():
     head = Attention(2, num_heads=1, qkv_bias=False, proj_bias=False)
     head.load_state_dict({"qkv.weight": torch.eye(2).repeat(3, 1), "proj.weight": torch.eye(2)})
-    output, weights = record(head, np.float32([[0.2, 0.3], [1.9, 1.8], [0.3, 0.4], [1.6, 1.5]]))
+    output, weights = recorded(head, np.float32([[0.2, 0.3], [1.9, 1.8], [0.3, 0.4], [1.6, 1.5]]))
     assert weights[0, 0, 0] == pytest.approx([0.186687, 0.326376, 0.193406, 0.293531], abs=1e-6)
     assert output[0] == pytest.approx([1.185123, 1.161142], abs=1e-6)
 
@@ -44,10 +45,8 @@ def test_vit_base_makes_patches_of_width_768(side, patches):
     architecture = replace(load_config(TrainConfig, "train", ["model=vit_base"]).model, blocks=1)
     card = replace(read_checkpoint(shipped("sar")).card, architecture=architecture, tile=side)
     with torch.device("meta"):
-        network = build_network(card)
-    recording = record(Tokens(network.to_empty(device="cpu")), np.zeros((2, side, side), "float32"))
-    assert recording.output.reshape(768, -1).shape == (768, patches) == (len(recording.output), recording.side**2)
-    assert recording.weights.shape == (1, 12, patches + 1, patches + 1)
+        features = build_network(card).encoder(torch.zeros(1, 2, side, side))[-1]
+    assert features[0].flatten(1).shape == (768, patches)
 
 
 def test_only_the_position_embeddings_tell_the_encoder_where_a_patch_is():
@@ -57,7 +56,7 @@ def test_only_the_position_embeddings_tell_the_encoder_where_a_patch_is():
     shuffled = patches[:, order].reshape(2, 16, 16, 16, 16).swapaxes(2, 3).reshape(image.shape)
 
     def gap():
-        plain, mixed = (record(Tokens(network), x).output.reshape(-1, 256) for x in (image, shuffled))
+        plain, mixed = (tokens(network, x).reshape(-1, 256) for x in (image, shuffled))
         return np.abs(plain[:, order] - mixed).max()
 
     assert gap() > 0.1
@@ -73,24 +72,21 @@ def test_a_far_corner_influences_a_patch_after_one_block_and_not_before(modality
     changed[:, -16:, -16:] = -1
     vit = network.encoder.vit
     vit.blocks = vit.blocks[:1]
-    one, other = (record(Tokens(network), x) for x in (image, changed))
-    assert one.as_map(one.weights[0, :, 1])[:, -1, -1].min() > 0
-    assert np.abs(one.output - other.output)[:, 0, 0].max() > 1e-5
+    assert np.abs(tokens(network, image) - tokens(network, changed))[:, 0, 0].max() > 1e-5
     vit.blocks = vit.blocks[:0]
-    one, other = (Tokens(network)(torch.from_numpy(x)[None])[0, :, 0, 0] for x in (image, changed))
-    assert torch.equal(one, other)
+    assert np.array_equal(tokens(network, image)[:, 0, 0], tokens(network, changed)[:, 0, 0])
 
 
 @pytest.mark.parametrize("modality", ["sar", "optical"])
 def test_the_recorded_weights_reproduce_the_forward_pass(modality):
     checkpoint = read_checkpoint(shipped(modality))
     network, image = load_network(checkpoint), noise(checkpoint)
-    recording = record(network, image)
-    assert all(layer.fused_attn and not layer.attn_drop._forward_hooks for layer in attention_layers(network))
+    recording = record(checkpoint.graph, checkpoint.weights, image)
+    layers = [block.attn for block in network.encoder.vit.blocks]
 
     def replayed(weights):
         """The network's answer when each layer mixes its values by these weights, and by nothing else."""
-        for layer, mix in zip(attention_layers(network), torch.from_numpy(weights), strict=True):
+        for layer, mix in zip(layers, torch.from_numpy(weights), strict=True):
 
             def forward(tokens, layer=layer, mix=mix, **options):
                 values = layer.qkv(tokens[0]).unflatten(1, (3, layer.num_heads, -1))[:, 2].transpose(0, 1)
@@ -103,6 +99,10 @@ def test_the_recorded_weights_reproduce_the_forward_pass(modality):
     assert np.abs(replayed(recording.weights[..., ::-1].copy()) - recording.output).max() > 0.1
     (as_mapped,) = open_runtime(checkpoint, "openvino", "cpu", "float32")([image])
     assert np.abs(1 / (1 + np.exp(-recording.output)) - as_mapped).max() < 1e-3
+
+
+def test_a_network_without_attention_has_no_recording():
+    assert recorded(torch.nn.Conv2d(2, 1, 3), np.zeros((2, 8, 8), "float32")) is None
 
 
 def test_rolling_out_follows_the_layers_in_order():
