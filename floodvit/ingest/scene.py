@@ -26,6 +26,8 @@ from floodvit.ingest.times import utc_text
 
 _STRIP_ROWS = 256
 _MAX_STRIP_ROWS = 1024
+#: Past this width memory matters more, so a GeoTIFF's tall blocks are read in halves, even if decoded twice.
+_WIDE = 16_000
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,8 @@ class Scene:
         """Full-width strips from the top, sized so that each block of the file is decoded once."""
         with open_raster(self.bands[0].path) as dataset:
             block = min(dataset.block_shapes[0][0], _MAX_STRIP_ROWS)
+            if dataset.driver == "GTiff" and block > _STRIP_ROWS and self.native_window.width > _WIDE:
+                block //= 2
         rows = -(-block * max(1, _STRIP_ROWS // block) // self.factors[0])
         height, width = self.grid.shape
         yield from self.read_windows(Window(0, top, width, min(rows, height - top)) for top in range(0, height, rows))
