@@ -80,6 +80,7 @@ def run(
             polygons = doubts.noting(report.noting(vectorize(flood_map, evidence, config.vectorize)))
             exported = exporting(polygons, config.publish.formats, facts, folder)
             written = write_geojson(exported, facts, folder / "flood.geojson")
+            release_freed(flood_map.grid)
             findings = find(flood_map, inputs.rescue, plan.result, doubts, inputs.terrain)
             district_files = pool.submit(write_district_files, flood_map, findings.impact, facts, folder)
             write_tables(findings, facts, folder)

@@ -1,6 +1,7 @@
 """The roads as a network of small cells, broken wherever they cross flood."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -8,7 +9,7 @@ import shapely
 from floodvit.grid import Grid
 from floodvit.impact.amounts import pixels_at
 from floodvit.mapping.classes import WET
-from floodvit.mapping.regions import Regions, in_group
+from floodvit.mapping.regions import Regions
 from floodvit.mapping.runs import components
 from floodvit.rescue.ground import Ground, Way
 
@@ -49,58 +50,75 @@ class Roadways:
         return chosen
 
 
+class _Cells(NamedTuple):
+    pixel: np.ndarray
+    worst: np.ndarray  #: the worst `Ground` that a road crosses in each
+    one: np.ndarray  #: with ``other``: the pairs that a road joins
+    other: np.ndarray
+    slipways: np.ndarray
+
+    def networks(self, passable: np.ndarray) -> np.ndarray:
+        joined = passable[self.one] & passable[self.other]
+        return components(len(self.pixel), self.one[joined], self.other[joined])
+
+    def beside(self, kind: Ground) -> np.ndarray:
+        near = self.worst == kind
+        near[np.concatenate([self.one[near[self.other]], self.other[near[self.one]]])] = True
+        return near
+
+
 def find_roadways(lines: np.ndarray, regions: Regions, ground: np.ndarray, grid: Grid) -> Roadways | None:
     """``lines`` are in pixels. There is no network if none of them is on the grid."""
     lines = lines[shapely.length(lines) > 0]
     if not len(lines):
         return None
     side = max(1, round(_CELL_M / max(grid.pixel_m)))
+    cells = _cells(lines, regions, ground, grid, side)
+    pixel, worst = cells.pixel, cells.worst
+    exits = worst == Ground.BEYOND
+    for at, size, metres in zip(np.divmod(pixel, grid.width), grid.shape, grid.pixel_m, strict=True):
+        exits |= (at < _EDGE_M / metres) | (at > size - _EDGE_M / metres)
+
+    # A layer that was clipped to a district may never reach the edge. Its main part then stands for the way out.
+    whole, km = cells.networks(np.ones(len(pixel), bool)), side * max(grid.pixel_m) / 1000
+    enough = np.where(np.bincount(whole, exits), np.inf, np.bincount(whole) * km / 2).clip(*_NETWORK_KM)
+
+    def is_cut(network: np.ndarray, kind: Ground) -> np.ndarray:
+        trapped = (np.bincount(network, exits) == 0) & (np.bincount(network, cells.beside(kind)) > 0)
+        return (worst >= kind) | (trapped[network] & ((np.bincount(network) * km)[network] < enough[whole]))
+
+    stretch, way = cells.networks(worst < Ground.UNCERTAIN), np.full(len(pixel), Way.NO_CUT_SEEN, np.int8)
+    way[is_cut(stretch, Ground.UNCERTAIN)] = Way.UNKNOWN
+    way[is_cut(cells.networks(worst < Ground.FLOOD), Ground.FLOOD)] = Way.CUT
+
+    region = np.concatenate([regions.at(part) for part in np.array_split(pixel, len(pixel) // _BATCH_PIXELS + 1)])
+    ashore = (worst < Ground.UNCERTAIN) & np.isin(ground, (Ground.DRY, Ground.BEYOND))[region]
+    leader = np.zeros(stretch.max() + 1, np.int64)
+    leader[stretch[ashore]] = region[ashore]
+    across = ashore & (region != leader[stretch])
+    return Roadways(grid, pixel, stretch, way, (region[across], leader[stretch[across]]), cells.slipways)
+
+
+def _cells(lines: np.ndarray, regions: Regions, ground: np.ndarray, grid: Grid, side: int) -> _Cells:
     batches = np.split(lines, np.flatnonzero(np.diff(shapely.length(lines).cumsum() // _BATCH_PIXELS)) + 1)
     visits = (_visits(batch, regions, ground, grid, side) for batch in batches)
-    pixel, crossed, goes_on, slipways = map(np.concatenate, zip(*visits, strict=True))
-    cells, first, cell = np.unique(_cell_of(pixel, grid, side), return_index=True, return_inverse=True)
-    cell, pixel, worst = cell.astype(np.int32), pixel[first], np.zeros(len(cells), np.uint8)
+    visited, crossed, goes_on, slipways = map(np.concatenate, zip(*visits, strict=True))
+    numbers = np.sort(_cell_of(visited, grid, side))
+    numbers = numbers[np.append(True, numbers[1:] != numbers[:-1])]
+    cell = np.searchsorted(numbers, _cell_of(visited, grid, side)).astype(np.int32)
+    pixel, worst = np.zeros(len(numbers), np.int64), np.zeros(len(numbers), np.uint8)
+    pixel[cell] = visited
     np.maximum.at(worst, cell, crossed)
 
     # A road that stops just short of another still meets it.
     ends = cell[~goes_on | np.append(True, ~goes_on[:-1])]
-    beside = cells[ends, None] + np.add.outer(np.array([-1, 0, 1]) * (grid.width + 2), [-1, 0, 1]).ravel()
-    found = np.searchsorted(cells, beside).clip(max=len(cells) - 1)
-    end, neighbour = np.nonzero(cells[found] == beside)
+    beside = numbers[ends, None] + np.add.outer(np.array([-1, 0, 1]) * (grid.width + 2), [-1, 0, 1]).ravel()
+    found = np.searchsorted(numbers, beside).clip(max=len(numbers) - 1)
+    end, neighbour = np.nonzero(numbers[found] == beside)
     one = np.concatenate([cell[:-1][goes_on[:-1]], ends[end]], dtype=np.int32)
     other = np.concatenate([cell[1:][goes_on[:-1]], found[end, neighbour]], dtype=np.int32)
-
-    def networks(passable: np.ndarray) -> np.ndarray:
-        joined = passable[one] & passable[other]
-        return components(len(cells), one[joined], other[joined])
-
-    def touches(network: np.ndarray, kind: Ground) -> np.ndarray:
-        near = worst == kind
-        near[np.concatenate([one[near[other]], other[near[one]]])] = True
-        return in_group(network, near) > 0
-
-    at, size = grid.metres(pixel), np.multiply(grid.shape, grid.pixel_m)
-    exits = (worst == Ground.BEYOND) | (np.minimum(at, size - at).min(axis=1) < _EDGE_M)
-
-    km, whole = np.full(len(cells), side * max(grid.pixel_m) / 1000), networks(np.ones(len(cells), bool))
-    # A layer that was clipped to a district may never reach the edge. Its main part then stands for the way out.
-    enough = np.where(in_group(whole, exits), np.inf, in_group(whole, km) / 2).clip(*_NETWORK_KM)
-
-    def is_cut(network: np.ndarray, kind: Ground) -> np.ndarray:
-        leads_on = (in_group(network, exits) > 0) | (in_group(network, km) >= enough)
-        return (worst >= kind) | (~leads_on & touches(network, kind))
-
-    stretch = networks(worst < Ground.UNCERTAIN)
-    blocked = is_cut(networks(worst < Ground.FLOOD), Ground.FLOOD)
-    way = np.select([blocked, is_cut(stretch, Ground.UNCERTAIN)], [Way.CUT, Way.UNKNOWN], Way.NO_CUT_SEEN)
-
-    region = regions.at(pixel)
-    ashore = np.flatnonzero((worst < Ground.UNCERTAIN) & np.isin(ground[region], (Ground.DRY, Ground.BEYOND)))
-    leader = np.zeros(len(cells), np.int64)
-    leader[stretch[ashore]] = region[ashore]
-
-    slipways[:, 0] = np.searchsorted(cells, _cell_of(slipways[:, 0], grid, side))
-    return Roadways(grid, pixel, stretch, way, (region[ashore], leader[stretch[ashore]]), slipways.T)
+    slipways[:, 0] = np.searchsorted(numbers, _cell_of(slipways[:, 0], grid, side))
+    return _Cells(pixel, worst, one, other, slipways.T)
 
 
 def _cell_of(pixels: np.ndarray, grid: Grid, side: int) -> np.ndarray:
