@@ -1,7 +1,6 @@
 """Download normal water and elevation for a scene's area, once, for use offline."""
 
 import math
-import os
 import re
 import tempfile
 from collections.abc import Callable
@@ -23,6 +22,7 @@ from floodvit.ingest import IngestConfig
 from floodvit.ingest.overlay import chunks, lay_over, read_band
 from floodvit.ingest.raster import grid_of, open_raster
 from floodvit.ingest.remote import display, is_url
+from floodvit.writing import write_whole
 
 FORMAT_VERSION = 1
 #: West, south, east and north in tenths of a degree. East runs on past 180.
@@ -108,12 +108,9 @@ def fetch(source: Source, url: str, grid: Grid, cache_dir: str | None, progress:
         scratch = tempfile.TemporaryDirectory(prefix=".partial-", dir=folder)
     except OSError as error:
         raise InputError(folder, f"cannot write here ({error.strerror})", "Choose another folder with -o") from error
-    with scratch, Path(scratch.name, "part").open("wb") as file:
-        file.write(_mosaic(source, url, box, progress))
-        file.flush()
-        os.fsync(file.fileno())
-        file.close()
-        return Path(file.name).replace(path)
+    with scratch:
+        write_whole(path, _mosaic(source, url, box, progress), Path(scratch.name))
+    return path
 
 
 def _mosaic(source: Source, url: str, box: Box, progress: Callable[[float], None]) -> bytes:

@@ -60,9 +60,11 @@ class Delivered:
 
     def require_local(self, scene: str | None, given: set[str]) -> None:
         """An address in somebody's summary is not one that the user gave."""
-        stored = {"--scene": scene is None and self.source, "--with": "fuse.scene", "--before": "reference.before"}
-        for option, key in stored.items():
-            if key and key not in given and is_url(str(self.settings.get(key, key))):
+        keys = {"--with": "fuse.scene", "--before": "reference.before"}
+        stored = {"--scene": self.source} if scene is None else {}
+        stored |= {option: str(self.settings.get(key)) for option, key in keys.items() if key not in given}
+        for option, source in stored.items():
+            if is_url(source):
                 raise InputError(self.folder, "it was mapped from an address", f"Give that again with {option}")
 
 
@@ -88,8 +90,8 @@ def correct(
     if corrections is None:
         remedy = f"Give a file of polygons marked water or dry, or mark those in its {REVIEW}"
         raise InputError(delivered.folder, "there is no correction to apply", remedy)
-    earlier = open_corrections([str(path) for path in held if path.name == APPLIED], scene.grid)
-    deliver = partial(_Replacement, delivered, [corrections, *([earlier] if earlier else [])])
+    dropped = open_corrections([str(path) for path in held if str(path) not in kept], scene.grid)
+    deliver = partial(_Replacement, delivered, [corrections, *([dropped] if dropped else [])])
     config = replace(config, output_dir=str(delivered.folder.parent))
     result = pipeline.run(scene, config, progress, deliver=deliver, corrections=corrections)
     return result, export_chips(scene, corrections, chips) if chips else 0

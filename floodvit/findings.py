@@ -36,8 +36,10 @@ def find(
     """``plan`` is asked for last, so that it can be made meanwhile."""
     layers, levels = rescue.layers, len(rescue.layers.levels)
     lowland = {LOWLAND: find_lowland(flood_map, terrain)} if terrain and rescue.sites else {}
-    zonings = [*(level.zones for level in layers.levels), *(sites.zones for sites in rescue.sites), doubts.zones]
+    # The doubtful polygons know their area, so they are tallied only for what else lies on them.
+    weighed = [doubts.zones] if layers.amounts else []
+    zonings = [*(level.zones for level in layers.levels), *(sites.zones for sites in rescue.sites), *weighed]
     scene, sums = tally(flood_map, layers.amounts | lowland, zonings)
     impact = assess(flood_map, layers, {measure: scene[measure] for measure in layers.amounts}, sums[:levels])
-    review = doubts.ranked(sums[-1])
-    return Findings(impact, prioritise(rescue.sites, sums[levels:-1], plan(), rescue.boat_kmh), review, doubts)
+    review = doubts.ranked(sums.pop() if weighed else {})
+    return Findings(impact, prioritise(rescue.sites, sums[levels:], plan(), rescue.boat_kmh), review, doubts)

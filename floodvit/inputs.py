@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
 
-from floodvit.impact.layers import ImpactConfig, Layers, open_layers
+from floodvit.impact.layers import ImpactConfig, open_layers
 from floodvit.ingest import IngestConfig, Scene, open_scene
 from floodvit.mapping.before import Before, open_before
 from floodvit.mapping.corrections import Corrections
+from floodvit.mapping.evidence import Evidence
+from floodvit.mapping.flood_map import FloodMap
 from floodvit.mapping.fuse import FuseConfig, Pair, open_pair
 from floodvit.mapping.reference import Reference, ReferenceConfig, open_references
 from floodvit.mapping.segment import SegmentConfig, load_segmenter
@@ -64,7 +66,6 @@ class Inputs:
     before: Before | None
     references: list[Reference]
     terrain: Terrain | None
-    layers: Layers
     rescue: Rescue
     corrections: Corrections | None
     segmenter: Segmenter
@@ -73,6 +74,10 @@ class Inputs:
     def credited(self) -> Scene:
         """The scene as the outputs name it. Ask once it is mapped."""
         return self.pair.credited if self.pair else self.scene
+
+    def evidence(self, flood_map: FloodMap) -> Evidence:
+        """Only a reference shows normal water, so without one there is no connection to look for."""
+        return Evidence.about(self.scene.modality, flood_map.regions if self.references else None)
 
     @property
     def warnings(self) -> list[str]:
@@ -88,8 +93,7 @@ def open_inputs(source: str | Path | Scene, config: PredictConfig, corrections: 
         open_before(scene, config.reference, config.segment),
         open_references(config.reference, scene.grid),
         open_terrain(config.terrain, scene.grid),
-        layers := open_layers(config.impact, scene.grid),
-        open_rescue(config.rescue, layers, scene.grid),
+        open_rescue(config.rescue, open_layers(config.impact, scene.grid), scene.grid),
         corrections,
         load_segmenter(scene.modality, config.segment),
     )

@@ -14,7 +14,6 @@ from floodvit.ingest import Scene
 from floodvit.ingest.pixels import Pixels
 from floodvit.inputs import Inputs, PredictConfig, open_inputs
 from floodvit.mapping.corrections import Corrections
-from floodvit.mapping.evidence import Evidence
 from floodvit.mapping.flood_map import FloodMap
 from floodvit.mapping.reference import separate
 from floodvit.mapping.segment import Strip, segment
@@ -75,7 +74,7 @@ def run(
         with _timed(seconds, "vectorize_and_write"):
             progress("writing", 0)
             rasters = pool.submit(write_rasters, flood_map, folder)
-            evidence = Evidence.about(inputs.scene.modality, flood_map.regions if inputs.references else None)
+            evidence = inputs.evidence(flood_map)
             plan = pool.submit(inputs.rescue.plan, flood_map)
             polygons = doubts.noting(report.noting(vectorize(flood_map, evidence, config.vectorize)))
             exported = exporting(polygons, config.publish.formats, facts, folder)

@@ -8,10 +8,10 @@ import numpy as np
 import shapely
 from affine import Affine
 from rasterio.crs import CRS
-from rasterio.io import MemoryFile
 from scipy import ndimage
 
 from floodvit.grid import Grid
+from floodvit.writing import geotiff
 
 _SIZE = 1024
 _LOOKS = 5
@@ -99,14 +99,8 @@ def write_demo(folder: Path) -> tuple[Path, dict[str, Any]]:
 
 
 def _geotiff(values: np.ndarray, names: tuple[str, ...]) -> bytes:
-    count, side, _ = values.shape
-    transform = _GRID.coarsen(_SIZE // side, _SIZE // side).transform
-    with MemoryFile() as memory:
-        with memory.open("GTiff", side, side, count, _GRID.crs, transform, values.dtype) as raster:
-            raster.write(values)
-            raster.descriptions = names
-            raster.update_tags(SENSOR="simulated radar")
-        return memory.read()
+    step = _SIZE // values.shape[1]
+    return geotiff(values, names, _GRID.coarsen(step, step), {"SENSOR": "simulated radar"})
 
 
 def _geojson(shapes: dict[str, shapely.Geometry]) -> bytes:

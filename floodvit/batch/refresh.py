@@ -11,8 +11,8 @@ from floodvit.batch.event.situation import read_situation
 from floodvit.batch.event.store import Event
 from floodvit.batch.folder import Folder
 from floodvit.batch.ledger import digest
-from floodvit.publish.delivery import write_whole
 from floodvit.version import __version__
+from floodvit.writing import write_whole
 
 _SHOWN = (
     "SELECT max(delivered), count(*), sum(withdrawn) FROM acquisitions",

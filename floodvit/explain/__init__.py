@@ -10,7 +10,8 @@ from floodvit.explain.spot import examine, narrowed, pixel_at
 from floodvit.inputs import PredictConfig, open_inputs
 from floodvit.memory import small_gdal_cache
 from floodvit.pipeline import Progress, draw_map
-from floodvit.publish.delivery import Delivery, plain_name, write_whole
+from floodvit.publish.delivery import Delivery, plain_name
+from floodvit.writing import write_whole
 
 FORMAT_VERSION = 1
 

@@ -13,7 +13,7 @@ from floodvit.explain.gaze import Gaze
 from floodvit.ingest import Scene
 from floodvit.inputs import Inputs
 from floodvit.mapping.classes import DRAWN, UNKNOWN, WET, Cover
-from floodvit.mapping.evidence import HEIGHT_STEP_M, Evidence
+from floodvit.mapping.evidence import HEIGHT_STEP_M
 from floodvit.mapping.flood_map import FloodMap
 from floodvit.mapping.vectorize import VectorizeConfig, vectorize
 from floodvit.publish.report.story import TITLES, figure
@@ -70,8 +70,7 @@ def examine(inputs: Inputs, flood_map: FloodMap, pixel: tuple[int, int], gaze: G
 def _polygon(inputs: Inputs, flood_map: FloodMap, pixel: tuple[int, int]) -> tuple[dict[str, Any], bool]:
     """The columns of the polygon that holds the pixel, and whether all of it was mapped."""
     row, column = pixel
-    evidence = Evidence.about(inputs.scene.modality, flood_map.regions if inputs.references else None)
-    for batch in vectorize(flood_map, evidence, VectorizeConfig(0)):
+    for batch in vectorize(flood_map, inputs.evidence(flood_map), VectorizeConfig(0)):
         runs = batch.runs
         if len(patch := batch.patch[(runs["row"] == row) & (runs["start"] <= column) & (column < runs["stop"])]):
             own = runs[batch.patch == patch[0]]

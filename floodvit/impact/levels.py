@@ -62,8 +62,8 @@ def open_levels(files: list[str], grid: Grid) -> list[Level]:
         outlines = grid.place(units.shapes)
         own = vars(replace(units, name=name))
         levels.append(Level(**own, within=within, outlines=outlines, spans=find_spans(outlines, grid.shape)))
-    for path in {level.path for level in levels} - {level.path for level in levels if len(level.spans)}:
-        raise elsewhere(path, grid)
+    if far := {level.path for level in levels} - {level.path for level in levels if len(level.spans)}:
+        raise elsewhere(min(far), grid)
     return levels
 
 

@@ -1,6 +1,5 @@
 """Height above the nearest drainage, and slope, from a DEM. They are worked out a tile at a time, and cached."""
 
-import os
 import tempfile
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +17,7 @@ from floodvit.ingest.overlay import open_overlay
 from floodvit.ingest.raster import read_stored
 from floodvit.mapping.classes import UNKNOWN
 from floodvit.mapping.evidence import HEIGHT_STEP_M
+from floodvit.writing import write_whole
 
 #: Part of each cached tile's name, so raise it when the method changes.
 FORMAT_VERSION = 1
@@ -103,12 +103,8 @@ def _tiles(window: Window) -> set[tuple[int, int]]:
 
 
 def _save(planes: np.ndarray, file: Path) -> None:
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=file.parent) as folder:
-        with Path(folder, file.name).open("wb") as partial:
-            partial.write(planes.tobytes())
-            partial.flush()
-            os.fsync(partial.fileno())
-        Path(partial.name).replace(file)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=file.parent) as scratch:
+        write_whole(file, planes.tobytes(), Path(scratch))
 
 
 def _derive(elevation: np.ndarray, metres: np.ndarray, drainage_km2: float) -> np.ndarray:

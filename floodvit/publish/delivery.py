@@ -88,16 +88,6 @@ def find_delivered(output_dir: Path, name: str, scene_id: str) -> Path | None:
     return next((target for target in taken if _written(target, [scene_id])), None)
 
 
-def write_whole(path: Path, content: bytes, scratch: Path) -> None:
-    """Replace one file in one step. ``scratch`` is a folder of the caller's own on the same disk."""
-    partial = scratch / path.name
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
-
-
 def plain_name(name: str, max_bytes: int = 240) -> str:
     """A scene's name as a file's. A STAC item's id, and so that name, can be any text."""
     plain = re.sub(r"[/\\\x00-\x1f\ud800-\udfff]", "_", name).lstrip(".")

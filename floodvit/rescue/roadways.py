@@ -17,7 +17,7 @@ from floodvit.rescue.ground import Ground, Way
 _CELL_M = 30
 #: A river seldom lies just where the reference has it. Water this close to normal water is under the same bridge.
 _BRIDGE_END_M = 30
-#: Roads lead somewhere if they come this close to the edge of the map, or have the greater of these lengths unbroken.
+#: Roads lead somewhere if they come this close to the edge of the map, or have enough unbroken: between these lengths.
 _EDGE_M, _NETWORK_KM = 100, (5, 25)
 #: A place farther than this from every road has none.
 _REACH_M = 500

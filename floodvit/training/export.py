@@ -4,14 +4,14 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from rasterio.io import MemoryFile
 from rasterio.windows import Window
 
 from floodvit.grid import Grid
 from floodvit.ingest import Modality, Scene
 from floodvit.mapping.classes import UNKNOWN
 from floodvit.mapping.corrections import Corrections
-from floodvit.publish.delivery import plain_name, write_whole
+from floodvit.publish.delivery import plain_name
+from floodvit.writing import geotiff, write_whole
 
 FORMAT_VERSION = 1
 _SIDE = 256
@@ -48,10 +48,6 @@ def export_chips(scene: Scene, corrections: Corrections, folder: Path) -> int:
 
 
 def _geotiff(values: np.ndarray, names: tuple[str, ...], nodata: float, grid: Grid, **tags: str) -> bytes:
-    with MemoryFile() as memory:
-        size = grid.width, grid.height, len(values)
-        with memory.open("GTiff", *size, grid.crs, grid.transform, values.dtype, nodata, compress="deflate") as raster:
-            raster.write(values)
-            raster.descriptions = names
-            raster.update_tags(FLOODVIT_CHIP_VERSION=FORMAT_VERSION, **tags)
-        return memory.read()
+    return geotiff(
+        values, names, grid, {"FLOODVIT_CHIP_VERSION": FORMAT_VERSION, **tags}, nodata=nodata, compress="deflate"
+    )

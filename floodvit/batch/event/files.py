@@ -15,8 +15,8 @@ from floodvit.batch.event.situation import Situation
 from floodvit.batch.event.store import Event
 from floodvit.grid import Grid
 from floodvit.mapping.classes import COLOURS, Cover
-from floodvit.publish.delivery import write_whole
 from floodvit.publish.tables import write_table
+from floodvit.writing import write_whole
 
 FORMAT_VERSION = 1
 _CHANGE_COLOURS = {

@@ -12,6 +12,7 @@ from floodvit.publish.review import REVIEW
 from floodvit.publish.words import in_words
 from floodvit.rescue.access import CUT_OFF, IN_WATER, UNKNOWN
 from floodvit.rescue.ground import ROADS
+from floodvit.rescue.sites import AROUND_M
 
 MAX_ROWS = 200
 _MAX_DOUBTS = 50
@@ -93,7 +94,7 @@ def _priorities(rows: list[Row], story: Story, routed: bool) -> Table:
         lines.append(Line(row["name"], row["within"], cells, None, row, words))
     columns = ["Score", "Access", *titles.values(), *["By boat (advisory)"] * routed]
     columns += ["Latitude, longitude"] if is_place else []
-    notes = ["A place's figures are for 300 m round it."] if is_place and listed else []
+    notes = [f"A place's figures are for {AROUND_M} m round it."] if is_place and listed else []
     notes += [] if listed else ["None was seen in or near water, or cut off."]
     if unknown := sum(row["access"] == UNKNOWN for row in rows):
         notes.append(f"Access to {unknown:,} is unknown.")
