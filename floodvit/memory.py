@@ -2,7 +2,9 @@
 
 import ctypes
 import sys
+from collections.abc import Iterator
 
+import numpy as np
 import rasterio
 
 from floodvit.grid import Grid
@@ -10,14 +12,34 @@ from floodvit.grid import Grid
 #: GDAL's default is 5 % of the machine's memory. Blocks are read once, so it would only fill.
 _GDAL_CACHE_BYTES = 96 * 2**20
 _LARGE_PIXELS = 10**7
+_CACHE_BYTES = 2**21
+#: From malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def small_gdal_cache() -> rasterio.Env:
     return rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES)
 
 
+def row_blocks(array: np.ndarray) -> Iterator[slice]:
+    """Slices of the rows (the last axis but one) that fit in a core's cache, for work that takes several passes."""
+    height = array.shape[-2]
+    step = max(1, _CACHE_BYTES * height // max(1, array.nbytes))
+    return (slice(top, top + step) for top in range(0, height, step))
+
+
 def release_freed(grid: Grid) -> None:
     """glibc keeps what a thread has freed for that thread, so the stages' peaks would otherwise add up."""
-    is_large = grid.width * grid.height > _LARGE_PIXELS
-    if is_large and sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    if grid.width * grid.height > _LARGE_PIXELS:
+        _glibc("malloc_trim", 0)
+
+
+def reuse_freed() -> None:
+    """Have glibc keep freed arrays for the next ones, for the rest of the process. Fresh pages are slow to touch."""
+    _glibc("mallopt", _M_MMAP_THRESHOLD, 32 * 2**20)
+    _glibc("mallopt", _M_TRIM_THRESHOLD, 256 * 2**20)
+
+
+def _glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)

@@ -1,5 +1,6 @@
 """Cut a stream of strips into overlapping tiles, and blend the tiles' results back into strips."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,8 @@ import numpy as np
 from floodvit.errors import require
 
 T = TypeVar("T")
+#: The side of the largest patch that a network makes one token of.
+_TOKEN_PX = 32
 
 
 @dataclass
@@ -44,11 +47,13 @@ class RowQueue:
 def spans(length: int, tile: int, overlap: int) -> list[tuple[int, np.ndarray]]:
     """Start and blending weights of each tile along one axis. The weights sum to 1 at every pixel.
 
-    Tiles are spread evenly from edge to edge, so none is padded unless the axis is shorter than a tile.
+    Tiles are spread evenly from edge to edge, so none is padded unless the axis is shorter than a tile. All but
+    the last start on one grid of tokens, so that two tiles cut the ground they share into the same patches.
     """
     size = min(tile, length)
     count = 1 + -(-(length - size) // (tile - overlap))
-    starts = np.linspace(0, length - size, count).round().astype(int).tolist()
+    unit = math.gcd(tile - overlap, _TOKEN_PX)
+    starts = [min(-(-n * (length - size) // (max(1, count - 1) * unit)) * unit, length - size) for n in range(count)]
     position = np.arange(size, dtype=np.float32) + 0.5
     # A pixel near a tile's edge has seen less context, so it counts for less.
     ramp = np.minimum(position, size - position) ** 2
@@ -116,11 +121,22 @@ def map_tiles(
     unfinished = None
     with closing(run_ahead(apply(top) for top in tops)) as answers:
         for (top, row_weight), next_top, results in zip(rows, [*tops[1:], shape[0]], answers, strict=True):
-            blended = np.zeros((len(results[0]), height, shape[1]), np.float32)
+            blended, filled = np.empty((len(results[0]), height, shape[1]), np.float32), 0
             for (left, weight), result in zip(columns, results, strict=True):
-                blended[..., left : left + width] += result[:, :height, :width] * weight
-            blended *= row_weight[:, None]
+                shared = blended[..., left:filled].copy()
+                blended[..., left : left + width] = result[:, :height, :width]
+                _fade(blended[..., left : left + width], weight)
+                blended[..., left:filled] += shared
+                filled = left + width
+            _fade(blended.swapaxes(1, 2), row_weight)
             if unfinished is not None:
                 blended[:, : unfinished.shape[1]] += unfinished
             unfinished = blended[:, next_top - top :]
             yield blended[:, : next_top - top]
+
+
+def _fade(values: np.ndarray, weight: np.ndarray) -> None:
+    """Multiply the last axis by ``weight`` in place. It is 1 wherever tiles do not overlap, so most is skipped."""
+    whole = np.flatnonzero(weight == 1)
+    for margin in (np.s_[: whole[0]], np.s_[whole[-1] + 1 :]) if len(whole) else (np.s_[:],):
+        values[..., margin] *= weight[margin]

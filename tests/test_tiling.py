@@ -47,3 +47,10 @@ def test_strips_are_read_only_as_needed():
 def test_an_overlap_as_large_as_the_tile_is_refused():
     with pytest.raises(InputError, match=r"tiling\.overlap"):
         stitched(list, np.zeros((1, 40, 40)), 8, 16, 16)
+
+
+@given(st.integers(513, 30_000))
+def test_all_tiles_but_the_last_share_one_grid_of_tokens(length):
+    starts = [start for start, _ in spans(length, 512, 32)]
+    assert not any(start % 32 for start in starts[:-1])
+    assert min(np.diff(starts)) > 0

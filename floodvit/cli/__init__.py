@@ -1,6 +1,8 @@
 """The command line. Each command is a module with `add_arguments` and `run`, which imports what it needs."""
 
 import argparse
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -32,6 +34,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     # A scheduler's request to stop unwinds the stack, so that partial output is removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Searching the libraries' objects for cycles, as they load and again at exit, took a sixth of a chip's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         arguments = _parse(list(sys.argv[1:] if argv is None else argv))
         return arguments.run(arguments)

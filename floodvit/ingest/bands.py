@@ -62,20 +62,26 @@ class Band:
     def calibrate(self, stored: np.ndarray) -> None:
         """Turn float32 stored values into dB, power or reflectance, in place; fill becomes NaN."""
         if self.zero_is_fill:
-            np.copyto(stored, np.nan, where=stored == 0)
+            blank_out(stored, stored == 0)
         if self.fill is not None:
-            np.copyto(stored, np.nan, where=stored == self.fill)
+            blank_out(stored, stored == self.fill)
         if self.scale != 1:
-            np.copyto(stored, np.nan, where=stored == _UNTAGGED_FILL)
+            blank_out(stored, stored == _UNTAGGED_FILL)
             stored *= self.scale
         if self.offset:
             stored += self.offset
         low, high = _MEASURABLE[self.units]
-        np.copyto(stored, np.nan, where=(stored <= low) | (stored >= high))
+        blank_out(stored, (stored <= low) | (stored >= high))
         if self.units is Units.AMPLITUDE:
             stored *= stored
         if self.noise:
             stored -= self.noise
+
+
+def blank_out(values: np.ndarray, where: np.ndarray) -> None:
+    """Set ``values`` to NaN ``where`` it is true. That is mostly nowhere, which is quick to find out."""
+    if where.any():
+        np.copyto(values, np.nan, where=where)
 
 
 def to_db(power: np.ndarray) -> np.ndarray:

@@ -15,6 +15,8 @@ from rasterio.windows import Window
 from floodvit.errors import InputError
 from floodvit.grid import Grid
 from floodvit.ingest import remote
+from floodvit.ingest.bands import blank_out
+from floodvit.memory import row_blocks
 
 T = TypeVar("T")
 
@@ -47,15 +49,17 @@ def _guarded(path: str, action: Callable[[], T], cause: str, remedy: str) -> T:
         raise InputError(remote.display(path), cause, remote.REMEDY) from None
 
 
-def open_raster(path: str) -> DatasetReader:
-    """Open a GeoTIFF or JPEG 2000 file, reading its header only."""
+def open_raster(path: str, in_bulk: bool = False) -> DatasetReader:
+    """Open a GeoTIFF or JPEG 2000 file, reading its header only. ``in_bulk``: each read will be of many blocks."""
     if re.search("[\ud800-\udfff]", path):
         raise InputError(ascii(remote.display(path)), "its name is not valid UTF-8", "Rename it")
+    # With threads, GDAL also decodes each block straight into the array, which halves the work. A zip is read in order.
+    options = {"num_threads": "all_cpus"} if in_bulk and not path.startswith("/vsi") else {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         dataset = _guarded(
             path,
-            lambda: DatasetReader(path, driver=_DRIVERS),
+            lambda: DatasetReader(path, driver=_DRIVERS, **options),
             "not a readable GeoTIFF or JPEG 2000 file",
             "Download it again, or convert it with gdal_translate",
         )
@@ -84,7 +88,9 @@ def read_stored(
         values = dataset.read(indexes, window=window, out_shape=(len(indexes), *size), out_dtype="float32")
         if dataset.nodata is not None and not np.isnan(dataset.nodata):
             limit = float(np.finfo(np.float32).max)
-            np.copyto(values, np.nan, where=values == np.float32(np.clip(dataset.nodata, -limit, limit)))
+            nodata = np.float32(np.clip(dataset.nodata, -limit, limit))
+            for rows in row_blocks(values):
+                blank_out(values[:, rows], values[:, rows] == nodata)
         # GDAL reports an alpha band as the mask only in files of two or four bands.
         for index, colour in zip(dataset.indexes, dataset.colorinterp, strict=True):
             if colour.name == "alpha" and index not in indexes:

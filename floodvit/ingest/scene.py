@@ -17,12 +17,13 @@ from rasterio.windows import Window
 
 from floodvit.errors import InputError
 from floodvit.grid import Grid
-from floodvit.ingest.bands import SAR_BANDS, Band, Modality, Units, to_db, to_power
+from floodvit.ingest.bands import SAR_BANDS, Band, Modality, Units, blank_out, to_db, to_power
 from floodvit.ingest.files import stamp
 from floodvit.ingest.pixels import Pixels, average, zero_fill
 from floodvit.ingest.quality import QualityMask
 from floodvit.ingest.raster import open_raster, read_stored
 from floodvit.ingest.times import utc_text
+from floodvit.memory import row_blocks
 
 _STRIP_ROWS = 256
 _MAX_STRIP_ROWS = 1024
@@ -99,7 +100,7 @@ class Scene:
         with ExitStack() as stack:
             datasets = {}
             for path in self.files:
-                datasets[path] = open_raster(path)
+                datasets[path] = open_raster(path, in_bulk=True)
                 stack.callback(datasets[path].close)
             for window in windows:
                 yield self._read(datasets, window)
@@ -148,18 +149,13 @@ class Scene:
 
         parts = [stored(path, [b.index for b in group]) for path, group in groupby(self.bands, lambda b: b.path)]
         values = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        zeros = values == 0
-        outside = np.zeros(values.shape[1:], bool)
+        outside = np.concatenate([self._calibrate(values[:, rows]) for rows in row_blocks(values)])
         for band, plane in zip(self.bands, values, strict=True):
-            band.calibrate(plane)
-            outside |= np.isnan(plane)
             # The sample that confirmed the offset may have been all cloud.
             if band.has_s2_offset and band.contradicts_offset(plane[::4, ::4], 0.1):
                 raise InputError(
                     self.source, "the declared offset of 1000 is not in the pixels", "Give ingest.offset=0"
                 )
-        if zeros.any():
-            outside |= zero_fill(zeros, values, outside, self.modality)
         hidden = np.zeros_like(outside)
         for mask in self.masks:
             masked, beyond = mask.decode(stored(mask.path, [mask.index])[0], datasets[mask.path].nodata)
@@ -169,5 +165,14 @@ class Scene:
             beyond = geometry_mask([self.outline], outside.shape, Affine.translation(window.col_off, window.row_off))
             outside |= beyond
             hidden &= ~beyond
-        np.copyto(values, np.nan, where=outside | hidden)
+        for rows in row_blocks(values):
+            blank_out(values[:, rows], outside[rows] | hidden[rows])
         return Pixels(values, hidden)
+
+    def _calibrate(self, values: np.ndarray) -> np.ndarray:
+        """Calibrate some whole rows of stored (band, row, column) values in place. Returns where they are fill."""
+        zeros = values == 0
+        for band, plane in zip(self.bands, values, strict=True):
+            band.calibrate(plane)
+        outside = np.logical_or.reduce(np.isnan(values))
+        return outside | zero_fill(zeros, values, outside, self.modality) if zeros.any() else outside

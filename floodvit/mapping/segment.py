@@ -92,7 +92,7 @@ def segment(
         seen = []
 
         def is_seen(tile: np.ndarray) -> bool:
-            seen.append(not np.isnan(tile[0]).all())
+            seen.append(not (np.isnan(tile[0, 0, 0]) and np.isnan(tile[0]).all()))
             return seen[-1]
 
         results = iter(segmenter(filter(is_seen, tiles), scene.band_names))

@@ -45,7 +45,7 @@ class OpenVinoRuntime:
         # Unpinned, the workers share the cores with the threads that read and write.
         options = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
         self._queue = ov.AsyncInferQueue(core.compile_model(model, "CPU", options))
-        self._queue.set_callback(lambda request, slot: slot.append(request.get_output_tensor().data[0].copy()))
+        self._queue.set_callback(lambda request, job: job[0].append(request.get_output_tensor().data[0].copy()))
         self._lock = threading.Lock()
         self.name = f"openvino cpu {precision}"
 
@@ -55,7 +55,9 @@ class OpenVinoRuntime:
             try:
                 for tile in tiles:
                     slots.append([])
-                    self._queue.start_async(tile[None], slots[-1])
+                    # The tile is read in place, so it goes along with its slot, which keeps it alive.
+                    tile = np.require(tile[None], np.float32, ["C", "W"])
+                    self._queue.start_async(tile, (slots[-1], tile), share_inputs=True)
             finally:
                 self._queue.wait_all()
         return [result for (result,) in slots]
