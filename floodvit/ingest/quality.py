@@ -28,7 +28,7 @@ def masks_named(name: str, path: str, index: int = 1) -> list[QualityMask]:
     """The optical masks in a band, asset or file called ``name``, if it is one."""
     plain = f" {' '.join(words(name))} "
     if " udm2 " in plain:
-        return [QualityMask("UDM2", path, band) for band in (3, 5, 6)]  # shadow, heavy haze, cloud
+        return [QualityMask("UDM2", path, band) for band in (2, 3, 5, 6)]  # snow, shadow, heavy haze, cloud
     kinds = [kind for kind in ("SCL", "QA60", "QA_PIXEL", "UDM") if f" {' '.join(words(kind))} " in plain]
     return [QualityMask(kind, path, index) for kind in kinds]
 
@@ -45,11 +45,11 @@ def _any_bit(*bits: int) -> Test:
 
 #: For each kind of mask, the codes of hidden ground and those outside the image.
 CODES: dict[str, tuple[Test, Test]] = {
-    # Defective, cloud shadow, cloud, cirrus. Not 2, "dark": that is often water.
-    "SCL": (_one_of(1, 3, 8, 9, 10), _one_of(0)),
+    # Defective, cloud shadow, cloud, cirrus, snow. Not 2, "dark": that is often water.
+    "SCL": (_one_of(1, 3, 8, 9, 10, 11), _one_of(0)),
     "QA60": (_any_bit(10, 11), _one_of()),
-    # Dilated cloud, cirrus, cloud, shadow; fill.
-    "QA_PIXEL": (_any_bit(1, 2, 3, 4), _any_bit(0)),
+    # Dilated cloud, cirrus, cloud, shadow, snow; fill.
+    "QA_PIXEL": (_any_bit(1, 2, 3, 4, 5), _any_bit(0)),
     # Cloud; blackfill.
     "UDM": (_any_bit(1), _any_bit(0)),
     "UDM2": (_one_of(1), _one_of()),
