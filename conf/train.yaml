@@ -2,7 +2,7 @@ defaults:
   - data: default
   - ingest: default
   - inputs: default
-  - model: default  # unless you choose one, `floodvit train` takes detail for radar and optical for optical
+  - model: default  # for optical chips, `floodvit train` takes model=optical and fit=optical unless you choose
   - fit: default
   - tiling: default
   - _self_

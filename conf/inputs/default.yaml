@@ -1,5 +1,5 @@
 # What a new model takes and gives. A checkpoint carries its own copy, which prediction follows.
-threshold: 0.4  # water from this probability up: on calibrated ones, the best cut for an IoU near 0.7
+threshold: 0.35  # water from this probability up: on calibrated ones, the best cut for an IoU of 0.5 to 0.6
 sar:
   tile: 256
   outputs: [water]

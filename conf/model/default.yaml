@@ -1,5 +1,8 @@
-arch: floodvit  # or any architecture of segmentation-models-pytorch, such as unet or fpn
-encoder: vit_tiny_patch16_224.augreg_in21k_ft_in1k  # a timm ViT; for other architectures, an smp encoder
-blocks: 4       # how many of the ViT's blocks to keep; null: all
-width: 32       # channels in the finest layer
-stride: 32      # pixels across one token: 16, or 32 for a quarter of the work
+arch: floodvit     # or any architecture of segmentation-models-pytorch, such as unet or fpn
+encoder: floodvit  # or a timm ViT; for other architectures, any smp encoder
+# The next four shape arch floodvit only.
+blocks: 2          # transformer blocks; of a timm ViT, how many to keep, or null for all
+width: 16          # channels in the finest layer
+stride: 32         # pixels across one token: 16 or 32
+spectral: 0        # channels of the path that judges each pixel by its own bands; 0: none
+tile_factor: 2     # scenes are mapped in tiles this many times the side of the training tiles

@@ -2,4 +2,5 @@ defaults:
   - default
   - _self_
 
-stride: 16  # the shipped optical model's network
+spectral: 16
+tile_factor: 4

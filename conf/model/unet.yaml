@@ -4,3 +4,4 @@ defaults:
 
 arch: unet
 encoder: tu-resnet18
+tile_factor: 1

@@ -1,5 +1,7 @@
 arch: floodvit
 encoder: vit_small_patch16_224.augreg_in21k_ft_in1k
 blocks: null
-width: 48
+width: 24
 stride: 16
+spectral: 0
+tile_factor: 1

@@ -28,8 +28,10 @@ def run(arguments: argparse.Namespace) -> int:
     if not config.data.folders:
         config.data.folders = [str(data.fetch(sensors=[config.data.sensor or "sar"]))]
 
+    from floodvit.memory import reuse_freed
     from floodvit.training.fit import fit
 
+    reuse_freed()
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", ".*(exists and is not empty|LeafSpec|does not have many workers)")

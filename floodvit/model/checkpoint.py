@@ -12,12 +12,10 @@ from safetensors import SafetensorError, safe_open
 from floodvit.errors import InputError
 from floodvit.model.card import Card
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "floodvit"
 GRAPH_KEY = "floodvit.graph"
 GRAPH_INPUT = "image"
-#: What `model.arch` calls the detail network, which version 1 called floodvit.
-ARCH_V1 = "floodvit-v1"
 
 
 @dataclass(frozen=True)
@@ -41,9 +39,13 @@ def read_checkpoint(path: Path) -> Checkpoint:
             header = json.loads((file.metadata() or {})[METADATA_KEY])
             if header["format_version"] > FORMAT_VERSION:
                 raise InputError(path, "the checkpoint was written by a newer floodvit", "Upgrade floodvit")
+            if header["format_version"] < 2:
+                raise InputError(path, "the checkpoint is older than any release of floodvit", "Train it again")
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         graph = weights.pop(GRAPH_KEY).tobytes()
-        card = Card.from_dict(header["card"] if header["format_version"] > 1 else _upgrade_v1(header["card"]))
+        if header["format_version"] == 2:
+            header["card"]["architecture"] = upgrade_v2_architecture(header["card"]["architecture"])
+        card = Card.from_dict(header["card"])
     except FileNotFoundError as error:
         raise InputError(path, "no such checkpoint", "Check the path") from error
     except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
@@ -53,9 +55,10 @@ def read_checkpoint(path: Path) -> Checkpoint:
         return Checkpoint(path, hashlib.file_digest(stream, "sha256").hexdigest(), card, weights, graph)
 
 
-def upgrade_v1_architecture(spec: dict[str, Any]) -> dict[str, Any]:
-    return spec | {"arch": ARCH_V1 if spec["arch"] == "floodvit" else spec["arch"], "stride": 16}
-
-
-def _upgrade_v1(card: dict[str, Any]) -> dict[str, Any]:
-    return card | {"architecture": upgrade_v1_architecture(card["architecture"]), "threshold": 0.5}
+def upgrade_v2_architecture(spec: dict[str, Any]) -> dict[str, Any]:
+    """In version 2, ``floodvit`` named the hybrid network of `released`."""
+    return spec | {
+        "arch": "floodvit-v2" if spec["arch"] == "floodvit" else spec["arch"],
+        "spectral": 0,
+        "tile_factor": 1,
+    }

@@ -15,6 +15,8 @@ class DataConfig:
     folders: list[str]
     sensor: str | None
     exclude: list[str]
+    shares: list[float]
+    correct_labels: list[str]
     water: list[int]
     dry: list[int]
     hidden: list[int]
@@ -22,6 +24,7 @@ class DataConfig:
 
     def __post_init__(self) -> None:
         require(self.sensor in (None, "sar", "optical"), "data.sensor", "sar or optical")
+        require(all(share > 0 for share in self.shares), "data.shares", "numbers above 0")
 
 
 @dataclass
@@ -59,8 +62,11 @@ class FitConfig:
     finetune_rate_factor: float
     weight_decay: float
     water_weight: float
+    cutmix: float
     consistency: float
+    band_distillation: float
     anchor: float
+    train_on_valid: bool
     validate_every: int
     precision: str
     accelerator: str
@@ -71,8 +77,9 @@ class FitConfig:
         require(self.optimizer in ("muon", "adamw"), "fit.optimizer", "muon or adamw")
         for key in ("epochs", "steps_per_epoch", "batch_size", "learning_rate", "water_weight", "validate_every"):
             require(getattr(self, key) > 0, f"fit.{key}", "a number above 0")
+        require(0 <= self.cutmix <= 1, "fit.cutmix", "a share from 0 to 1")
         factors = ("encoder_rate_factor", "finetune_rate_factor")
-        for key in ("seed", "workers", "consistency", "anchor", "weight_decay", *factors):
+        for key in ("seed", "workers", "consistency", "band_distillation", "anchor", "weight_decay", *factors):
             require(getattr(self, key) >= 0, f"fit.{key}", "0 or more")
 
 

@@ -14,9 +14,9 @@ from floodvit.ingest import Modality, open_chip
 from floodvit.mapping.segment import load_segmenter
 from floodvit.model.segmenter import NetworkSegmenter, ThresholdSegmenter
 from floodvit.training import pictures
+from floodvit.training.chips import read_label
 from floodvit.training.config import EvaluateConfig
 from floodvit.training.degrade import degraded
-from floodvit.training.labels import read_label
 from floodvit.training.layouts import Chip, find_chips
 from floodvit.training.scoring import calibration, classify_chip, confusion, intervals, scores, tally
 
@@ -52,7 +52,7 @@ def evaluate(config: EvaluateConfig) -> dict[str, Any]:
         segmenter = load_segmenter(whole.modality, config.segment)
         if isinstance(segmenter, NetworkSegmenter) and chip.fingerprint() in segmenter.card.trained_on:
             continue
-        with degraded(whole, read_label(chip, whole, data), config) as (scene, label):
+        with degraded(whole, read_label(chip, whole, data, config.ingest), config) as (scene, label):
             ours, *others = (classify_chip(scene, each, config.tiling) for each in (segmenter, *_BASELINES))
             baselines = [confusion(label, other.classes) for other in others]
             result = Scored(chip, confusion(label, ours.classes), baselines, tally(label, ours.percent))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import torch
 from lightning import Trainer, seed_everything
 from lightning.pytorch.callbacks import ModelCheckpoint
 
-from floodvit.errors import InputError
+from floodvit.errors import InputError, require
 from floodvit.ingest import Scene, open_chip
 from floodvit.model.card import Card
 from floodvit.model.checkpoint import read_checkpoint, shipped
@@ -20,9 +21,10 @@ from floodvit.model.network import build_network, load_network
 from floodvit.model.saving import save_checkpoint
 from floodvit.model.segmenter import NetworkSegmenter
 from floodvit.model.torch_runtime import TorchRuntime
+from floodvit.training.chips import doubts_about_labels, read_label
 from floodvit.training.config import TrainConfig
 from floodvit.training.dataset import TileDataset
-from floodvit.training.labels import Label, read_label
+from floodvit.training.labels import Label
 from floodvit.training.layouts import Chip, find_chips
 from floodvit.training.monitor import Monitor
 from floodvit.training.record import claim
@@ -41,10 +43,16 @@ def fit(config: TrainConfig) -> Path | None:
     train_chips, valid_chips = _split(find_chips(config.data), config)
     train, valid = _open(train_chips, config), _open(valid_chips, config)
     _check_labels([label for _, label in train], config)
+    for doubt in doubts_about_labels(train_chips, train):
+        print(f"Warning: {doubt}")
     seed_everything(config.fit.seed, verbose=False)
     card, network = _starting_point([scene for scene, _ in train], config)
+    if config.fit.finetune:
+        # The parent's training chips would flatter the scores.
+        unseen = [chip.fingerprint() not in card.trained_on for chip in valid_chips]
+        valid_chips, valid = list(compress(valid_chips, unseen)), list(compress(valid, unseen))
     prints = [chip.fingerprint() for chip in train_chips]
-    tiles = TileDataset(train, card, config.fit.seed, [chip.data_set for chip in train_chips if config.fit.finetune])
+    tiles = TileDataset(train, card, config.fit.seed, [chip.folder for chip in train_chips], folder_shares(config))
     folder = Path(config.output_dir or Path("runs", card.modality))
 
     def classify(scene: Scene) -> np.ndarray:
@@ -65,6 +73,8 @@ def fit(config: TrainConfig) -> Path | None:
             "training_chips": dict(Counter(chip.data_set for chip in train_chips)),
             "validation_chips": dict(Counter(chip.data_set for chip in valid_chips)),
             "excluded": config.data.exclude,
+            "shares": config.data.shares,
+            "corrected_labels": config.data.correct_labels,
             "fit": asdict(replace(config.fit, finetune=config.fit.finetune and Path(config.fit.finetune).name)),
             "last_epoch": monitor.history[-1],
         }
@@ -76,6 +86,8 @@ def fit(config: TrainConfig) -> Path | None:
 
 def _split(chips: Sequence[Chip], config: TrainConfig) -> tuple[list[Chip], list[Chip]]:
     """Follow the lists. Of chips in no list, every fifth is kept for validation."""
+    if config.fit.train_on_valid:
+        chips = [replace(chip, split="train") if chip.split in ("valid", None) else chip for chip in chips]
     unlisted = [chip for chip in chips if chip.split is None]
     held_out = unlisted[4::5]
     train = [chip for chip in chips if chip.split in ("train", None) and chip not in held_out]
@@ -86,11 +98,22 @@ def _split(chips: Sequence[Chip], config: TrainConfig) -> tuple[list[Chip], list
     return train, [chip for chip in chips if chip.split == "valid"] + held_out
 
 
+def folder_shares(config: TrainConfig) -> dict[str, float]:
+    """Each folder's share of the tiles. In fine-tuning they are equal, so that a few marks count beside a large set."""
+    folders, shares = config.data.folders, config.data.shares
+    if not shares:
+        return dict.fromkeys(folders, 1.0) if config.fit.finetune else {}
+    require(len(shares) == len(folders), "data.shares", f"one number for each of the {len(folders)} folders")
+    return dict(zip(folders, shares, strict=True))
+
+
 def _open(chips: Sequence[Chip], config: TrainConfig) -> list[tuple[Scene, np.ndarray]]:
     scenes = [open_chip(chip.image, config.ingest) for chip in chips]
     if sum(4 * len(scene.bands) * scene.grid.height * scene.grid.width for scene in scenes) > _MAX_BYTES:
         raise InputError("training data", f"past the limit of {_MAX_BYTES >> 30} GiB as float32", "Use fewer chips")
-    return [(scene, read_label(chip, scene, config.data)) for chip, scene in zip(chips, scenes, strict=True)]
+    return [
+        (scene, read_label(chip, scene, config.data, config.ingest)) for chip, scene in zip(chips, scenes, strict=True)
+    ]
 
 
 def _check_labels(labels: Sequence[np.ndarray], config: TrainConfig) -> None:
@@ -114,7 +137,8 @@ def _starting_point(scenes: Sequence[Scene], config: TrainConfig) -> tuple[Card,
         card = replace(parent.card, pixel_m=pixel_m or parent.card.pixel_m, threshold=config.inputs.threshold)
         return replace(card, provenance=origin), load_network(parent)
     inputs = getattr(config.inputs, modality)
-    card = Card(modality, config.model, inputs.channels, inputs.outputs, inputs.tile, pixel_m, config.inputs.threshold)
+    tile = inputs.tile * config.model.tile_factor
+    card = Card(modality, config.model, inputs.channels, inputs.outputs, tile, pixel_m, config.inputs.threshold)
     return card, build_network(card, config.fit.pretrained)
 
 

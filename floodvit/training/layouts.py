@@ -2,11 +2,12 @@
 
 import csv
 import hashlib
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from floodvit.errors import InputError
+from floodvit.errors import InputError, require
 from floodvit.training.config import DataConfig
 
 SEN1FLOODS11_SPLITS = "splits/flood_handlabeled"
@@ -16,12 +17,21 @@ _SUFFIXES = (".tif", ".tiff", ".jp2", ".png")
 
 
 @dataclass(frozen=True)
+class ClearDay:
+    """In place of a label: a cloudless image of the chip's ground, from which rules label it. It may be the chip."""
+
+    image: Path
+
+
+@dataclass(frozen=True)
 class Chip:
     name: str
     image: Path
-    label: Path | bool  #: a raster, or whether the whole chip is water
+    label: Path | ClearDay | bool  #: a bool says whether the whole chip is water
     split: str | None  #: None where the folder has no lists
     data_set: str
+    folder: str = ""  #: as the user gave it
+    to_correct: bool = False  #: its label is to be corrected from its image
 
     @property
     def event(self) -> str:
@@ -35,8 +45,20 @@ class Chip:
 
 def find_chips(config: DataConfig) -> list[Chip]:
     """Every chip of every split in ``config.folders``, less those excluded by name."""
-    chips = [chip for folder in config.folders for chip in _in_folder(Path(folder), config.sensor)]
+    names = {folder: folder_name(folder) for folder in config.folders}
+    known = set(config.correct_labels) <= set(names.values())
+    require(known, "data.correct_labels", f"some of the folders' names: {', '.join(names.values())}")
+    chips = [
+        replace(chip, folder=folder, to_correct=names[folder] in config.correct_labels)
+        for folder in config.folders
+        for chip in _in_folder(Path(folder), config.sensor)
+    ]
     return [chip for chip in chips if not any(fnmatchcase(chip.name, pattern) for pattern in config.exclude)]
+
+
+def folder_name(folder: str) -> str:
+    """The last part of the path as it was given, even if that is a link."""
+    return Path(os.path.abspath(folder)).name  # noqa: PTH100
 
 
 def sen1floods11_names(listing: Path) -> list[str]:
@@ -52,6 +74,8 @@ def _in_folder(folder: Path, sensor: str | None) -> list[Chip]:
             return _sen1floods11(root, sensor or "sar")
     if (folder / "images").is_dir():
         return _images_and_labels(folder)
+    if (folder / "cloudy").is_dir():
+        return _cloudy_and_clear(folder)
     if any(folder.rglob("SeaLake_*.tif")) and not any(folder.glob("*/images")):
         return _eurosat(folder)
     raise InputError(
@@ -90,6 +114,18 @@ def _images_and_labels(folder: Path) -> list[Chip]:
     if unlabelled := sorted(splits.keys() - labels.keys()):
         raise InputError(images[unlabelled[0]], "it has no label", "Put a raster of the same name in labels/")
     return [Chip(name, images[name], labels[name], splits[name], folder.resolve().name) for name in sorted(splits)]
+
+
+def _cloudy_and_clear(folder: Path) -> list[Chip]:
+    """Pairs of one place on two days. Their labels come from rules, so they are never scored on."""
+    days = {day: _rasters(folder / day) for day in ("clear", "cloudy")}
+    if alone := sorted(days["cloudy"].keys() - days["clear"]):
+        raise InputError(days["cloudy"][alone[0]], "it has no clear image", "Put one of the same name in clear/")
+    return [
+        Chip(f"{name}_{day}", image, ClearDay(days["clear"][name]), "train", folder.resolve().name)
+        for day, images in days.items()
+        for name, image in images.items()
+    ]
 
 
 def _eurosat(folder: Path) -> list[Chip]:

@@ -46,11 +46,11 @@ class Monitor(Callback):
         row: dict[str, Any] = {"epoch": epoch, "loss": round(float(trainer.callback_metrics["loss"]), 4)}
         if not trainer.is_global_zero:
             return
+        self.history.append(row)
         if epoch % self._config.validate_every == 0 or epoch == trainer.max_epochs:
             row |= self._validate(task)
-        self.history.append(row)
+            pictures.draw_curves(self.history, self._folder / "curves.png")
         (self._folder / "history.json").write_text(json.dumps(self.history, indent=1))
-        pictures.draw_curves(self.history, self._folder / "curves.png")
         print(
             f"epoch {epoch}: loss {row['loss']}" + (f", water IoU {row['water_iou']}" if "water_iou" in row else ""),
             flush=True,

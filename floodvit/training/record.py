@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from floodvit.errors import InputError
-from floodvit.model.checkpoint import upgrade_v1_architecture
+from floodvit.model.checkpoint import upgrade_v2_architecture
 from floodvit.training.config import TrainConfig
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 #: Settings that may differ when a run is resumed.
 _FREE_ON_RESUME = ("workers", "validate_every", "accelerator", "precision")
 
@@ -37,16 +37,17 @@ def claim(folder: Path, config: TrainConfig, prints: list[str]) -> None:
 
 def _read(path: Path) -> dict[str, Any]:
     record = json.loads(path.read_text())
-    fit = record["settings"]["fit"]
-    if fit["finetune"]:
-        fit.setdefault("anchor", 0.0)
-    if record["format_version"] == 1:
+    if not 2 <= record["format_version"] <= FORMAT_VERSION:
+        raise InputError(
+            path, "this version of floodvit did not write that run", "Upgrade floodvit, or choose another -o"
+        )
+    if record["format_version"] == 2:
         settings = record["settings"]
-        settings["model"] = upgrade_v1_architecture(settings["model"])
-        for inputs in settings["inputs"].values():
-            inputs["channels"] = [channel | {"fill": None} for channel in inputs["channels"]]
-        settings["inputs"]["threshold"] = 0.5
-        fit["optimizer"] = "adamw"
+        settings["model"] = upgrade_v2_architecture(settings["model"])
+        settings["data"] |= {"shares": [], "correct_labels": []}
+        settings["fit"] |= {"band_distillation": 0.0, "train_on_valid": False}
+        if settings["fit"]["finetune"]:
+            settings["fit"].setdefault("anchor", 0.0)
     return record
 
 

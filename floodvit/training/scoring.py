@@ -23,7 +23,7 @@ def classify_chip(scene: Scene, segmenter: Segmenter, tiling: TilingConfig) -> S
 def confusion(label: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Pixel counts: labelled dry, water or hidden (rows) against called dry, water or unseen (columns)."""
     called = np.where(np.isin(classes, WET), 1, np.where(classes == Cover.DRY, 0, 2))
-    known = label != Label.UNKNOWN
+    known = label <= Label.HIDDEN
     return np.bincount(3 * label[known] + called[known], minlength=9).reshape(3, 3)
 
 

@@ -1,53 +1,40 @@
-"""The Lightning module: loss, optimiser and the tiles of each epoch."""
+"""The Lightning module: the optimiser, and the tiles of each epoch."""
 
 import copy
 import math
+from functools import partial
 from typing import Any
 
 import torch
 from lightning import LightningModule
+from timm.models import VisionTransformer
 from timm.optim import Muon
 from torch import Tensor
-from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset, Subset
 
 from floodvit.model.card import Card
+from floodvit.model.encoder import FloodEncoder
 from floodvit.training.augment import augment
-from floodvit.training.augment.batch import Batch, Dice
-from floodvit.training.augment.drawing import depth_inside_line
+from floodvit.training.augment.batch import Dice
 from floodvit.training.config import FitConfig
 from floodvit.training.dataset import Tile
-from floodvit.training.labels import Label
+from floodvit.training.objective import batch_loss
 
 _WARM_UP = 0.03
 
 
-def segmentation_loss(logits: Tensor, label: Tensor, water_weight: float) -> Tensor:
-    """Cross-entropy for water on seen ground, and for hidden where it is predicted.
-
-    Unweighted, it is least when the probabilities are true. An overlap term such as Dice would skew them.
-    """
-    logits = logits.float()
-    seen, water = (label <= Label.WATER).float(), (label == Label.WATER).float()
-    loss = _masked_entropy(logits[:, :1], water, seen * (1 + (water_weight - 1) * water))
-    if logits.shape[1] > 1:
-        loss = loss + _masked_entropy(logits[:, 1:], (label == Label.HIDDEN).float(), (label != Label.UNKNOWN).float())
-    return loss
+def _logits(network: torch.nn.Module, image: Tensor) -> Tensor:
+    # Autocast would keep the weights that it cast without a gradient, and the next pass would then train none of them.
+    torch.clear_autocast_cache()
+    return network(image.contiguous(memory_format=torch.channels_last)).float()
 
 
-def _masked_entropy(logits: Tensor, target: Tensor, mask: Tensor) -> Tensor:
-    return functional.binary_cross_entropy_with_logits(logits, target, mask, reduction="sum") / mask.sum().clamp(min=1)
-
-
-def _cut_mix(image: Tensor, label: Tensor, dice: Dice) -> tuple[Tensor, Tensor, Tensor]:
-    """Give half the tiles a side of another in the batch. Also returns where each kept its own pixels.
-
-    Otherwise attention learns to judge a field by the tile's overall look, and the map depends on where tiles fall.
-    """
-    batch = Batch(image, label, ())
-    own = (depth_inside_line(batch, dice, -0.25, 0.25) > 0) | (dice.uniform(batch) < 0.5)
-    other = max(1, len(label) // 2)
-    return image.where(own, image.roll(other, 0)), label.where(own, label.roll(other, 0)), own
+def _published_parameters(network: torch.nn.Module) -> set[Tensor]:
+    """Those that start from published weights, and so learn more slowly."""
+    encoder = network.get_submodule("encoder")
+    if vits := [module for module in encoder.modules() if isinstance(module, VisionTransformer)]:
+        return set(vits[0].parameters())
+    return set() if isinstance(encoder, FloodEncoder) else set(encoder.parameters())
 
 
 class SegmentationTask(LightningModule):
@@ -78,57 +65,17 @@ class SegmentationTask(LightningModule):
         config, card = self._config, self._card
         dice = Dice([config.seed, self.global_step, self.global_rank], self.device)
         with torch.autocast(self.device.type, enabled=False):
-            image, label = augment(tiles, card, dice)
-        if config.consistency:
-            loss = self._paired_loss(image, label, dice)
-        else:
-            image, label, _ = _cut_mix(image, label, dice)
-            logits = self._logits(image)
-            loss = self._label_loss(logits, label) + self._drift(image, logits, label)
-        self.log("loss", loss, on_step=False, on_epoch=True, prog_bar=True, sync_dist=True, batch_size=len(label))
+            augmented = augment(tiles, card, dice)
+        parent = partial(_logits, self._parent[0]) if self._parent else None
+        loss = batch_loss(partial(_logits, self.network), parent, augmented, config, dice)
+        self.log("loss", loss, on_step=False, on_epoch=True, prog_bar=True, sync_dist=True, batch_size=len(tiles.label))
         return loss
-
-    def _logits(self, image: Tensor) -> Tensor:
-        return self.network(image.contiguous(memory_format=torch.channels_last))
-
-    def _paired_loss(self, image: Tensor, label: Tensor, dice: Dice) -> Tensor:
-        """Show each tile twice, the second time shifted and with other surroundings, and ask for one answer."""
-        shift, axes = dice.host.integers(label.shape[-1], size=2).tolist(), (-2, -1)
-        mixed, mixed_label, own = _cut_mix(image.roll(shift, axes), label.roll(shift, axes), dice)
-        logits = self._logits(torch.cat([image, mixed]))
-        first, second = logits[:, :1].float().sigmoid().chunk(2)
-        loss = self._label_loss(logits, torch.cat([label, mixed_label]))
-        loss = loss + self._drift(image, logits[: len(image)], label)
-        change = (first.roll(shift, axes) - second) * (own & (mixed_label <= Label.WATER))
-        return loss + self._config.consistency * change.square().mean()
-
-    def _label_loss(self, logits: Tensor, label: Tensor) -> Tensor:
-        """When anchored, a tile with a few marks counts as much as one that is labelled throughout."""
-        size = 1 if self._parent else len(label)
-        parts = zip(logits.split(size), label.split(size), strict=True)
-        return torch.stack([segmentation_loss(*part, self._config.water_weight) for part in parts]).mean()
-
-    def _drift(self, image: Tensor, logits: Tensor, label: Tensor) -> Tensor | float:
-        """The cost of leaving the parent's answer where no label says otherwise.
-
-        Without it, a few patches marked dry teach that everything is dry.
-        """
-        if not self._parent:
-            return 0.0
-        with torch.no_grad():
-            before = self._parent[0](image).float()
-        now, own = (
-            functional.binary_cross_entropy_with_logits(answer, before.sigmoid(), reduction="none")
-            for answer in (logits.float(), before)
-        )
-        return self._config.anchor * ((now - own) * (label == Label.UNKNOWN)).mean()
 
     def configure_optimizers(self) -> Any:
         config = self._config
         rate = config.learning_rate * (config.finetune_rate_factor if config.finetune else 1)
         groups: dict[tuple[float, float], list[Tensor]] = {}
-        encoder = self.network.get_submodule("encoder")
-        pretrained = set(getattr(encoder, "vit", encoder).parameters())
+        pretrained = _published_parameters(self.network)
         for parameter in self.network.parameters():
             factor = config.encoder_rate_factor if parameter in pretrained else 1
             decay = config.weight_decay if parameter.ndim in (2, 4) else 0

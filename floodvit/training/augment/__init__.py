@@ -5,6 +5,7 @@ It works on whole batches with torch, because worker processes doing this tile b
 
 from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,20 +19,33 @@ from floodvit.training.dataset import Tile
 from floodvit.training.labels import Label
 
 
-def augment(tiles: Tile, card: Card, dice: Dice) -> tuple[Tensor, Tensor]:
-    """The network's input and its labels, for a collated batch of tiles. It overwrites them."""
+class Augmented(NamedTuple):
+    image: Tensor  #: the network's input: (tile, channel, row, column)
+    label: Tensor  #: uint8 (tile, 1, row, column)
+    outputs: int  #: how many the network has
+    fewer_bands: list[int]  #: the tiles that were deprived of some of their bands
+    all_bands: Tensor  #: the network's input for just those tiles, had they kept them
+
+
+def augment(tiles: Tile, card: Card, dice: Dice) -> Augmented:
+    """Vary and encode a collated batch of tiles. It overwrites them."""
     batch = Batch(torch.as_tensor(tiles.values), torch.as_tensor(tiles.label), tuple(c.band for c in card.channels))
     if card.modality == Modality.SAR:
         radar.vary(batch, dice)
     else:
         optical.vary(batch, dice, clouds="hidden" in card.outputs)
     label = batch.label.masked_fill(batch.values[:, :1].isnan(), Label.UNKNOWN)
-    return _encode(batch, _drop_bands([bands.split(",") for bands in tiles.present], card, dice), card), label
+    present = [tuple(bands.split(",")) for bands in tiles.present]
+    kept = _drop_bands(present, card, dice)
+    fewer = [tile for tile, bands in enumerate(kept) if len(bands) < len(present[tile])]
+    image = _encode(batch, kept, card)
+    all_bands = _encode(batch.part(fewer), [present[tile] for tile in fewer], card) if fewer else image[:0]
+    return Augmented(image, label, len(card.outputs), fewer, all_bands)
 
 
-def _drop_bands(present: Sequence[Sequence[str]], card: Card, dice: Dice) -> list[tuple[str, ...]]:
+def _drop_bands(present: Sequence[tuple[str, ...]], card: Card, dice: Dice) -> list[tuple[str, ...]]:
     """The bands that each tile keeps, of those that its chip has."""
-    kept = [tuple(bands) for bands in present]
+    kept = list(present)
     for subset, chance in (radar if card.modality == Modality.SAR else optical).SUBSETS.items():
         for tile in range(len(kept))[dice.some(len(kept), chance)]:
             if set(subset) <= set(present[tile]) and not missing_bands(card.channels, subset):

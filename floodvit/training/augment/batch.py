@@ -15,9 +15,14 @@ class Batch(NamedTuple):
     label: Tensor  #: uint8 (tile, 1, row, column)
     bands: tuple[str, ...]
 
-    def part(self, tiles: slice) -> "Batch":
-        """A view: changing it changes this batch."""
+    def part(self, tiles: slice | list[int]) -> "Batch":
+        """A slice gives a view: changing it changes this batch."""
         return Batch(self.values[tiles], self.label[tiles], self.bands)
+
+    @property
+    def size(self) -> int:
+        """Pixels along a tile's side."""
+        return self.label.shape[-1]
 
     def per_band(self, table: dict[str, float]) -> Tensor:
         return _column(tuple(table[band] for band in self.bands), self.values.device)
@@ -43,11 +48,10 @@ class Dice:
         first = self.host.integers(count - chosen + 1)
         return slice(first, first + chosen)
 
-    def uniform(self, batch: Batch, low: float = 0, high: float = 1) -> Tensor:
-        """One number for each tile."""
-        return torch.empty(len(batch.label), 1, 1, 1, device=self._device).uniform_(
-            low, high, generator=self._generator
-        )
+    def uniform(self, tiles: Batch | int, low: float = 0, high: float = 1) -> Tensor:
+        """One number for each tile of a batch, or for that many tiles."""
+        count = tiles if isinstance(tiles, int) else len(tiles.label)
+        return torch.empty(count, 1, 1, 1, device=self._device).uniform_(low, high, generator=self._generator)
 
     def normal(self, *shape: int) -> Tensor:
         return torch.randn(shape, generator=self._generator, device=self._device)
@@ -60,7 +64,7 @@ class Dice:
         for weight in weights[1:].tolist():
             nodes = min(2 * field.shape[-1], size)
             field = functional.interpolate(field, nodes, mode="bicubic") + weight * self.normal(count, 1, nodes, nodes)
-        return functional.interpolate(field / float(np.linalg.norm(weights)), size, mode="bicubic")
+        return functional.interpolate(field / float(np.linalg.norm(weights)), size, mode="bilinear")
 
 
 #: Changes a batch in place.

@@ -1,25 +1,57 @@
 """Shapes that both sensors' augmentation draws."""
 
 import math
+from functools import reduce
 
+import numpy as np
 import torch
 from torch import Tensor
-from torchvision.transforms.v2.functional import gaussian_blur
+from torch.nn import functional
 
 from floodvit.training.augment.batch import Batch, Dice
 
 
 def blur(image: Tensor, sigma: float) -> Tensor:
-    return gaussian_blur(image, 2 * math.ceil(2 * sigma) + 1, sigma)
+    """A Gaussian blur, as sums of shifted copies: on a CPU, a convolution of one channel takes five times as long."""
+    reach = max(1, round(2 * sigma))
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    first, *others = (taps / taps.sum()).tolist()
+    image = functional.pad(image, [reach] * 4, mode="replicate")
+    for axis in (-2, -1):
+        source, side = image, image.shape[axis] - 2 * reach
+        image = source.narrow(axis, 0, side) * first
+        for start, tap in enumerate(others, 1):
+            image.add_(source.narrow(axis, start, side), alpha=tap)
+    return image
 
 
-def depth_inside_line(batch: Batch, dice: Dice, nearest: float, farthest: float) -> Tensor:
-    """Each pixel's distance on one side of a random line, whose distance from the centre is given in tile sides."""
-    size = batch.label.shape[-1]
-    quarters = dice.uniform(batch, 0, 4)
-    angle = torch.where(dice.uniform(batch) < 0.5, quarters, quarters.floor()) * math.pi / 2
+def depth_inside_line(
+    count: int, size: int, dice: Dice, nearest: float, farthest: float, upright: float = 0.5
+) -> Tensor:
+    """Each pixel's distance on one side of a random line, whose distance from the centre is given in tile sides.
+
+    ``upright`` is the share of lines that run along a row or a column.
+    """
+    quarters = dice.uniform(count, 0, 4)
+    angle = torch.where(dice.uniform(count) >= upright, quarters, quarters.floor()) * math.pi / 2
     steps = torch.arange(size, device=angle.device) - size / 2
-    return dice.uniform(batch, nearest, farthest) * size - steps[:, None] * angle.sin() - steps * angle.cos()
+    return dice.uniform(count, nearest, farthest) * size - steps[:, None] * angle.sin() - steps * angle.cos()
+
+
+def straight_lines(batch: Batch, dice: Dice, narrowest: float, widest: float) -> Tensor:
+    """A few lines across each tile, of a width in pixels, as the share of each pixel that they cover."""
+    count, half = len(batch.label), dice.uniform(batch, narrowest, widest) / 2
+    distances = [
+        depth_inside_line(count, batch.size, dice, -0.45, 0.45, 0.1).abs() for _ in range(dice.host.integers(1, 4))
+    ]
+    return (half + 0.5 - reduce(torch.minimum, distances)).clamp(0, 1)
+
+
+def winding_lines(batch: Batch, dice: Dice, narrowest: float, widest: float) -> Tensor:
+    """As `straight_lines`, but meandering."""
+    field = dice.fractal(batch, int(dice.host.integers(1, 4)), dice.host.uniform(0.3, 0.5))
+    distance = field.abs() / torch.hypot(*torch.gradient(field, dim=(2, 3))).clamp(min=1e-6)
+    return (dice.uniform(batch, narrowest, widest) / 2 + 0.5 - distance).clamp(0, 1)
 
 
 def water_shapes(batch: Batch, dice: Dice, most_cells: int) -> tuple[Tensor, Tensor]:
@@ -28,15 +60,13 @@ def water_shapes(batch: Batch, dice: Dice, most_cells: int) -> tuple[Tensor, Ten
     Real labels miss the shoreline by a pixel or two, and often leave narrow channels and small islands out.
     These do not. Up to ``most_cells`` blobs fit across a tile.
     """
-    size = batch.label.shape[-1]
-    field = dice.fractal(batch, int(dice.host.integers(1, most_cells + 1)))
-    kind = dice.host.integers(3)
-    if kind == 0:
-        water = field > dice.uniform(batch, -2, 1.2)
-    elif kind == 1:
-        water = field.abs() < dice.uniform(batch, 1, 3) * torch.hypot(*torch.gradient(field, dim=(2, 3)))
+    size, kind = batch.size, dice.host.random()
+    if kind < 0.5:
+        water = dice.fractal(batch, int(dice.host.integers(1, most_cells + 1))) > dice.uniform(batch, -2, 1.2)
+    elif kind < 0.8:
+        water = winding_lines(batch, dice, 1.5, 7) > 0.5
     else:
-        water = torch.zeros_like(field, dtype=torch.bool)
+        water = torch.zeros_like(batch.label, dtype=torch.bool)
         for top, left, height, width in dice.host.integers([0, 0, 3, 3], [size, size, size // 2, size // 2], (3, 4)):
             water[..., top : top + height, left : left + width] = True
     return water, blur(water.float(), dice.host.uniform(0.1, 0.7))

@@ -1,4 +1,4 @@
-"""Wind, receiver noise, speckle, filtering, drawn water, coarse pixels, calibration error and swath edges."""
+"""Drawn water and causeways, wind, noise, speckle, filtering, coarse pixels, calibration error and swath edges."""
 
 import math
 
@@ -7,11 +7,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from floodvit.training.augment.batch import Batch, Dice, Effect, apply
-from floodvit.training.augment.drawing import blur, depth_inside_line, water_shapes
+from floodvit.training.augment.drawing import blur, depth_inside_line, straight_lines, water_shapes, winding_lines
 from floodvit.training.labels import Label
 
 #: The bands that a scene may have in place of both, and how often.
-SUBSETS = {("copol",): 0.2, ("crosspol",): 0.08}
+SUBSETS = {("copol",): 0.25, ("crosspol",): 0.06}
 _LOOKS = 5.0
 
 
@@ -29,7 +29,7 @@ def _power(db: Tensor) -> Tensor:
 
 def _speckle(batch: Batch, dice: Dice, looks: float | Tensor) -> Tensor:
     """Gamma noise of mean 1, by Wilson and Hilferty's cube. Neighbours share it, as pixels are finer than the radar."""
-    normal = blur(dice.normal(*batch.values.shape), 0.7) * 2.43
+    normal = blur(dice.normal(*batch.values.shape), 0.7) * 2.3
     return (1 - 1 / (9 * looks) + normal / (3 * looks**0.5)).clamp(min=0.1) ** 3
 
 
@@ -61,18 +61,40 @@ def _filter_speckle(batch: Batch, dice: Dice) -> None:
 
 def _coarsen(batch: Batch, dice: Dice) -> None:
     """A scene of up to three times the pixel size, enlarged again as prediction enlarges it."""
-    size = batch.label.shape[-1]
+    size = batch.size
     coarse = functional.interpolate(batch.values, round(size / dice.host.uniform(1.3, 3.2)), mode="area")
     batch.values.copy_(functional.interpolate(coarse.log(), size, mode="bilinear").exp())
 
 
 def _draw_water(batch: Batch, dice: Dice) -> None:
     apply({_flatten: 0.15}, batch, dice)
-    water, share = water_shapes(batch, dice, most_cells=2 + batch.label.shape[-1] // 64)
+    water, share = water_shapes(batch, dice, most_cells=2 + batch.size // 64)
     level = batch.per_band({"copol": -24, "crosspol": -29.5}) + dice.uniform(batch, 0, 4)
     level = level + batch.per_band({"copol": 3, "crosspol": 1}) * dice.uniform(batch)
     batch.values.lerp_(_power(level) * _speckle(batch, dice, dice.uniform(batch, 1.3, 5).exp()), share)
     batch.label.masked_fill_(water, Label.WATER)
+
+
+def _draw_river(batch: Batch, dice: Dice) -> None:
+    """A river a few pixels wide is less dark than open water, since its banks shine into it."""
+    river = winding_lines(batch, dice, 2, 6)
+    level = batch.per_band({"copol": -22, "crosspol": -28}) + dice.uniform(batch, 0, 4)
+    water = _power(level) * _speckle(batch, dice, _LOOKS)
+    batch.values.lerp_(torch.minimum(water, batch.values), blur(river, dice.host.uniform(0.4, 0.8)))
+    batch.label.masked_fill_(river > 0.5, Label.WATER)
+
+
+def _draw_causeways(batch: Batch, dice: Dice) -> None:
+    """Embankments and bridges across water. Labels mostly leave them out, but a boat cannot cross them."""
+    water = (batch.label == Label.WATER).float()
+    lines = (straight_lines if dice.host.random() < 0.75 else winding_lines)(batch, dice, 2, 5) * water
+    total = (batch.values.log().nan_to_num(0) * water).sum((2, 3), keepdim=True)
+    water_level = (total / water.sum((2, 3), keepdim=True).clamp(min=1)).exp()
+    rise = dice.uniform(batch, 4, 11) + batch.per_band({"copol": 1, "crosspol": 0}) * dice.uniform(batch, -4, 2)
+    bank = water_level * _power(rise + 1.6 * dice.fractal(batch, 12, 1, octaves=2)) * _speckle(batch, dice, _LOOKS)
+    share = blur(lines, dice.host.uniform(0.6, 1.2))
+    batch.values.lerp_(bank, share)
+    batch.label.masked_fill_(share > 0.15, Label.FIRMLY_DRY)
 
 
 def _flatten(batch: Batch, dice: Dice) -> None:
@@ -88,19 +110,22 @@ def _miscalibrate(batch: Batch, dice: Dice) -> None:
 
 
 def _cut_swath_edge(batch: Batch, dice: Dice) -> None:
-    """A real swath often ends in a few pixels of border noise, as dark as water. Their label stays as it is."""
-    depth = depth_inside_line(batch, dice, -0.1, 0.48)
+    """A real swath often ends in a few pixels of border noise, as dark as water. Dry ground there stays dry."""
+    depth = depth_inside_line(len(batch.label), batch.size, dice, -0.1, 0.48)
     rim = depth < dice.uniform(batch, -1, 5) + 0.7 * dice.fractal(batch, 16, octaves=2)
     batch.values.sub_(rim * dice.uniform(batch, 6, 22)).masked_fill_(depth < 0, torch.nan)
+    batch.label.masked_fill_(rim & (batch.label == Label.DRY), Label.FIRMLY_DRY)
 
 
-_BEFORE: dict[Effect, float] = {_unclip: 0.6}
+_BEFORE: dict[Effect, float] = {_unclip: 0.4}
 _IN_POWER: dict[Effect, float] = {
+    _draw_water: 0.1,
+    _draw_river: 0.08,
     _blow_wind: 0.25,
-    _add_receiver_noise: 0.15,
-    _add_speckle: 0.1,
-    _filter_speckle: 0.08,
-    _draw_water: 0.12,
-    _coarsen: 0.18,
+    _draw_causeways: 0.3,
+    _add_receiver_noise: 0.1,
+    _add_speckle: 0.06,
+    _filter_speckle: 0.06,
+    _coarsen: 0.12,
 }
-_AFTER: dict[Effect, float] = {_miscalibrate: 0.8, _cut_swath_edge: 0.15}
+_AFTER: dict[Effect, float] = {_miscalibrate: 0.8, _cut_swath_edge: 0.12}

@@ -1,39 +1,23 @@
-"""The hybrid network: convolutions for texture and edges, and a Vision Transformer for context."""
+"""The two networks of version 2 checkpoints, so that those still map and fine-tune. Weights' names must not change.
+
+- Hybrid (``floodvit-v2``): convolutions to stride 16, whose features are added into a timm ViT's tokens.
+- Detail (``floodvit-v1``): a timm ViT on the image's own patches, beside a thin convolutional path for edges.
+"""
 
 from itertools import pairwise
-from typing import Any
 
-import timm
 from segmentation_models_pytorch.base import SegmentationModel
-from timm.models import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
 from floodvit.model.card import Card
+from floodvit.model.encoder import conv, published_vit
 
-#: The finest features are this many pixels apart, and each answers for its whole cell. Few wide layers
-#: run much faster than many narrow ones.
+#: The hybrid's finest features are this many pixels apart, and each answers for its whole cell.
 _CELL = 4
 
 
-def cut_vit(card: Card, side: int, **options: Any) -> VisionTransformer:
-    """The first blocks of the timm ViT that ``card`` names, for images of ``side`` pixels."""
-    name, channels = card.architecture.encoder, len(card.channels)
-    vit = timm.create_model(name, in_chans=channels, img_size=side, num_classes=0, **options)
-    if not isinstance(vit, VisionTransformer):
-        raise ValueError(f"{name} is not a plain Vision Transformer")
-    vit.blocks = vit.blocks[: card.architecture.blocks]
-    return vit
-
-
-def conv(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Conv2d:
-    # No batch norm: a few tiles' statistics swing with their share of water, which hides absolute brightness.
-    layer = nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - stride) // 2)
-    nn.init.kaiming_normal_(layer.weight)
-    return layer
-
-
-def refine(context: Tensor, skips: list[Tensor], narrows: nn.ModuleList, merges: nn.ModuleList) -> Tensor:
+def _refine(context: Tensor, skips: list[Tensor], narrows: nn.ModuleList, merges: nn.ModuleList) -> Tensor:
     """Add ``context`` into each of ``skips`` in turn, from the last and coarsest."""
     for narrow, merge, skip in zip(narrows, merges, reversed(skips), strict=True):
         context = merge(skip + functional.interpolate(narrow(context), skip.shape[-2:], mode="bilinear"))
@@ -61,9 +45,7 @@ class HybridEncoder(nn.Module):
         width, self.output_stride = card.architecture.width, card.architecture.stride
         widths = [width, width * 3 // 2, width * 2]
         self._shrink = self.output_stride // 16
-        self.vit = cut_vit(card, card.tile // self._shrink, pretrained=pretrained, dynamic_img_size=True)
-        if self.vit.patch_embed.patch_size != (16, 16):
-            raise ValueError("its patches are not of 16 pixels")
+        self.vit = published_vit(card, card.tile // self._shrink, pretrained, dynamic_img_size=True)
         steps = [conv(len(card.channels), width, 2 * _CELL, _CELL), *(conv(a, b, 2, 2) for a, b in pairwise(widths))]
         self.stages = nn.ModuleList(
             nn.Sequential(step, nn.ReLU(inplace=True), Residual(step.out_channels)) for step in steps
@@ -82,7 +64,7 @@ class HybridEncoder(nn.Module):
         return [*features[1:], tokens.unflatten(1, patches.shape[1:3]).permute(0, 3, 1, 2)]
 
 
-class Decoder(nn.Module):
+class HybridDecoder(nn.Module):
     """Adds the tokens into ever finer features: they say what kind of place this is, and those where the bank lies."""
 
     def __init__(self, widths: list[int]) -> None:
@@ -92,16 +74,68 @@ class Decoder(nn.Module):
 
     def forward(self, features: list[Tensor]) -> Tensor:
         *skips, context = features
-        return refine(context, skips, self.narrow, self.merge)
+        return _refine(context, skips, self.narrow, self.merge)
 
 
-class FloodViT(SegmentationModel):
-    """Encoded (batch, channel, row, column) bands in, logits of that size out. It is trained on one size of tile."""
-
+class HybridViT(SegmentationModel):
     def __init__(self, card: Card, pretrained: bool) -> None:
         super().__init__()
         self.encoder = HybridEncoder(card, pretrained)
-        self.decoder = Decoder(self.encoder.out_channels)
+        self.decoder = HybridDecoder(self.encoder.out_channels)
         answers = nn.Conv2d(card.architecture.width, len(card.outputs) * _CELL**2, 3, padding=1)
         self.segmentation_head = nn.Sequential(answers, nn.PixelShuffle(_CELL))
+        self.classification_head = None
+
+
+class ViTEncoder(nn.Module):
+    def __init__(self, card: Card, pretrained: bool) -> None:
+        super().__init__()
+        self.vit = published_vit(card, card.tile, pretrained)
+        self.output_stride: int = self.vit.patch_embed.patch_size[0]
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        tokens = self.vit.forward_features(image)[:, self.vit.num_prefix_tokens :]
+        return [image, tokens.unflatten(1, self.vit.patch_embed.grid_size).permute(0, 3, 1, 2)]
+
+
+def _conv(inputs: int, outputs: int, halve: bool = False) -> nn.Sequential:
+    # An even kernel keeps the halved map centred on its input.
+    kernel, stride = (4, 2) if halve else (3, 1)
+    return nn.Sequential(conv(inputs, outputs, kernel, stride), nn.ReLU(inplace=True))
+
+
+class DetailDecoder(nn.Module):
+    """Adds the tokens into convolutional features at strides 8, 4 and 2."""
+
+    def __init__(self, channels: int, token_width: int, width: int) -> None:
+        super().__init__()
+        self.down = nn.ModuleList(
+            [
+                _conv(channels, width, halve=True),
+                nn.Sequential(_conv(width, 2 * width, halve=True), _conv(2 * width, 2 * width)),
+                _conv(2 * width, 4 * width, halve=True),
+            ]
+        )
+        widths = [token_width, 4 * width, 2 * width, width]
+        self.narrow = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in pairwise(widths))
+        self.merge = nn.ModuleList(_conv(w, w) for w in widths[1:])
+
+    def forward(self, features: list[Tensor]) -> Tensor:
+        detail, context = features
+        skips = []
+        for down in self.down:
+            detail = down(detail)
+            skips.append(detail)
+        return _refine(context, skips, self.narrow, self.merge)
+
+
+class DetailViT(SegmentationModel):
+    def __init__(self, card: Card, pretrained: bool) -> None:
+        super().__init__()
+        spec, channels = card.architecture, len(card.channels)
+        self.encoder = ViTEncoder(card, pretrained)
+        self.decoder = DetailDecoder(channels, self.encoder.vit.embed_dim, spec.width)
+        self.segmentation_head = nn.Sequential(
+            nn.Conv2d(spec.width, 4 * len(card.outputs), 3, padding=1), nn.PixelShuffle(2)
+        )
         self.classification_head = None
