@@ -4,4 +4,3 @@ defaults:
 
 arch: unet
 encoder: tu-resnet18
-tile_factor: 1

@@ -29,6 +29,9 @@ class Architecture:
         require(self.stride in (16, 32), "model.stride", "16 or 32")
         require(self.spectral >= 0, "model.spectral", "a number of channels, or 0")
         require(1 <= self.tile_factor <= 4, "model.tile_factor", "1 to 4")
+        if (self.arch, self.encoder) != ("floodvit", OWN_ENCODER):
+            # Position embeddings, for one, tie other networks to the tile that they were trained on.
+            self.tile_factor = 1
 
 
 @dataclass(frozen=True)

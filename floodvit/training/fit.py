@@ -61,7 +61,7 @@ def fit(config: TrainConfig) -> Path | None:
 
     monitor = Monitor(train, valid, classify, config.fit, folder)
     trainer = _trainer(config, monitor, folder)
-    claim(folder, config, prints)
+    claim(folder, config, card, prints)
     state = folder / "resume.ckpt"
     trainer.fit(SegmentationTask(network, card, tiles, config.fit), ckpt_path=state if state.exists() else None)
 

@@ -26,6 +26,8 @@ _WARM_UP = 0.03
 def _logits(network: torch.nn.Module, image: Tensor) -> Tensor:
     # Autocast would keep the weights that it cast without a gradient, and the next pass would then train none of them.
     torch.clear_autocast_cache()
+    # A teacher's pass must not use or change batch norm's statistics.
+    network.train(torch.is_grad_enabled())
     return network(image.contiguous(memory_format=torch.channels_last)).float()
 
 

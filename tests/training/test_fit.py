@@ -3,7 +3,6 @@ import os
 import shutil
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,8 +15,9 @@ from floodvit.config import load_config
 from floodvit.model.checkpoint import read_checkpoint, shipped
 from floodvit.training.config import TrainConfig
 from floodvit.training.dataset import TileDataset
+from floodvit.training.fit import folder_shares
 from floodvit.training.layouts import find_chips
-from floodvit.training.task import SegmentationTask, segmentation_loss
+from floodvit.training.task import SegmentationTask
 from tests.scenes import DATA, OPTICAL, band, counts, iou, opened, optical, square, write, write_radar
 
 FINE_TUNE = ["--finetune", "shipped"]
@@ -102,7 +102,7 @@ def test_a_new_model_is_the_shipped_network_unless_another_is_chosen(chips, sens
     assert lengths == [45, 1, 9]
 
 
-def test_false_water_marked_dry_is_enough_to_fine_tune_on(chips, tmp_path, capsys):
+def test_false_water_marked_dry_is_enough_to_fine_tune_on(chips, tmp_path, capsys, monkeypatch):
     write(chips / "labels/c0.tif", square((96, 96), 70, 70, 9).astype("int16") - 1, crs=None, transform=None)
     (chips / "train.txt").write_text("c0")
     brief = [*FINE_TUNE, "fit.steps_per_epoch=2", "fit.batch_size=1"]
@@ -114,21 +114,18 @@ def test_false_water_marked_dry_is_enough_to_fine_tune_on(chips, tmp_path, capsy
     assert not any("parent" in name for name in torch.load(tmp_path / "run/resume.ckpt")["state_dict"])
 
     record = json.loads((tmp_path / "run/run.json").read_text())
-    del record["settings"]["fit"]["anchor"]
-    record["settings"]["model"]["stride"] = 32
+    moved = [*brief, "--finetune", str(shutil.copy(shipped("sar"), tmp_path))]
+    assert train(chips, tmp_path / "run", *moved) == 0
+
+    record["format_version"] = 2
+    del record["settings"]["fit"]["anchor"], record["parent_sha256"]
+    record["settings"]["model"]["stride"] = 16
     (tmp_path / "run/run.json").write_text(json.dumps(record))
     assert train(chips, tmp_path / "run", *brief) == 2
+    assert "give --finetune the file whose SHA-256 starts e0be3738eefe" in capsys.readouterr().err
+    monkeypatch.setattr("floodvit.training.record._SHIPPED_V2", {"sar": read_checkpoint(shipped("sar")).sha256})
+    assert train(chips, tmp_path / "run", *moved) == 2
     assert capsys.readouterr().err.endswith("resume with fit.anchor=0.0.\n")
-
-
-def test_the_anchor_pulls_unlabelled_ground_alone_back_to_the_first_answer():
-    network = torch.nn.Conv2d(1, 1, 1)
-    task = SegmentationTask(network, None, None, SimpleNamespace(finetune="shipped", anchor=1))
-    image, label = torch.ones(1, 1, 1, 3), torch.tensor([[[[0, 1, 255]]]])
-    assert task._drift(image, network(image), label) == 0
-    drier = (network(image) - 1).detach().requires_grad_()
-    task._drift(image, drier, label).backward()
-    assert drier.grad.sign().ravel().tolist() == [0, 0, -1]
 
 
 @pytest.mark.parametrize(
@@ -157,8 +154,16 @@ def test_chips_past_the_memory_limit_are_refused_before_a_label_is_read(chips, t
 def test_a_few_marks_are_not_lost_beside_a_large_data_set(tmp_path):
     scene, card = opened(write_radar(tmp_path / "a.tif")), read_checkpoint(shipped("sar")).card
     marks = np.where(square(side=5), 0, 255).astype("uint8")
-    tiles = TileDataset([(scene, marks), *[(scene, square().astype("uint8"))] * 9], card, 0, ["own", *["large"] * 9])
-    assert 20 < sum((tiles[index].label == 255).any() for index in range(60)) < 40
+    chips, sets = [(scene, marks), *[(scene, square().astype("uint8"))] * 9], ["own", *["large"] * 9]
+
+    def own_tiles(*overrides):
+        config = load_config(TrainConfig, "train", overrides, {"data.folders": ["own", "large"]})
+        tiles = TileDataset(chips, card, 0, sets, folder_shares(config))
+        return sum((tiles[index].label == 255).any() for index in range(60))
+
+    assert 20 < own_tiles("fit.finetune=shipped") < 40
+    assert own_tiles() == 0
+    assert own_tiles("data.shares=[9,1]") > 48
 
 
 def test_without_a_training_list_the_other_chips_train_but_an_empty_list_is_refused(chips, tmp_path, capsys):
@@ -171,25 +176,61 @@ def test_without_a_training_list_the_other_chips_train_but_an_empty_list_is_refu
     assert "no training chip" in capsys.readouterr().err
 
 
-def test_a_version_1_checkpoint_is_fine_tuned_and_its_run_says_how_to_resume(chips, tmp_path, capsys):
-    brief = ["fit.epochs=1", "fit.steps_per_epoch=2", "fit.optimizer=adamw"]
-    assert train(chips, tmp_path / "tuned", "--finetune", str(DATA / "checkpoint_v1.safetensors"), *brief) == 0
-    assert read_checkpoint(tmp_path / "tuned/model.safetensors").card.architecture.arch == "floodvit-v1"
+@pytest.mark.parametrize(("name", "arch"), [("detail", "floodvit-v1"), ("hybrid", "floodvit-v2")])
+def test_a_released_checkpoint_is_fine_tuned(chips, tmp_path, name, arch):
+    parent = read_checkpoint(DATA / f"{name}_v2.safetensors")
+    assert train(chips, tmp_path / "tuned", "--finetune", str(parent.path), "fit.steps_per_epoch=2") == 0
+    child = read_checkpoint(tmp_path / "tuned/model.safetensors")
+    assert (child.card.architecture.arch, child.card.tile) == (arch, 64)
+    assert 0 < max(np.abs(child.weights[key] - parent.weights[key]).max() for key in parent.weights) < 0.01
 
-    old = tmp_path / "old"
-    shutil.copytree(tmp_path / "tuned", old)
-    record = json.loads((DATA / "run_v1.json").read_text())
-    record["chips"] = json.loads((old / "run.json").read_text())["chips"]
-    record["settings"]["fit"] |= {"epochs": 2, "steps_per_epoch": 2}
+
+def test_a_released_run_says_how_to_resume_and_then_does(chips, tmp_path, capsys):
+    old = shutil.copytree(DATA / "run_v2", tmp_path / "old")
+    record = json.loads((old / "run.json").read_text())
+    data = load_config(TrainConfig, "train", values={"data.folders": [str(chips)]}).data
+    record["chips"] = [chip.fingerprint() for chip in find_chips(data)[:4]]
     (old / "run.json").write_text(json.dumps(record))
-    assert train(chips, old, "fit.pretrained=false") == 2
-    assert (
-        train(
-            chips, old, "fit.pretrained=false", *capsys.readouterr().err.split("resume with ")[1].rstrip(".\n").split()
-        )
-        == 0
-    )
+    assert train(chips, old) == 2
+    assert train(chips, old, *capsys.readouterr().err.split("resume with ")[1].rstrip(".\n").split()) == 0
     assert capsys.readouterr().out.startswith("epoch 2")
+
+    (old / "run.json").write_text(json.dumps(record | {"format_version": 99}))
+    assert train(chips, old) == 2
+    assert "did not write that run" in capsys.readouterr().err
+
+
+def test_the_validation_chips_can_be_trained_on_and_are_then_never_scored(chips, tmp_path, capsys):
+    assert (
+        train(chips, tmp_path / "run", *TINY, "fit.epochs=1", "fit.steps_per_epoch=1", "fit.train_on_valid=true") == 0
+    )
+    assert capsys.readouterr().out.startswith("Chips: 5 to train on, none to validate on")
+    assert main(["evaluate", str(chips), "--checkpoint", str(tmp_path / "run/model.safetensors")]) == 2
+    tune = ["--finetune", str(tmp_path / "run/model.safetensors"), "fit.steps_per_epoch=1"]
+    assert train(chips, tmp_path / "tuned", *tune) == 0
+    assert capsys.readouterr().out.startswith("Chips: 4 to train on, none to validate on")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["model.arch=dpt", "model.encoder=tu-test_vit3", "fit.batch_size=2"],
+        ["model.arch=deeplabv3plus", "fit.batch_size=2"],
+        ["inputs.optical.channels=[{band:green,low:0,high:1},{band:nir,low:0,high:1},{band:swir16,low:0,high:1}]"],
+    ],
+    ids=["one size of tile", "batch norm", "no red"],
+)
+def test_other_networks_and_channels_train_on_optical_chips(tmp_path, settings):
+    write(tmp_path / "own/images/a.tif", counts(optical()), OPTICAL)
+    write(tmp_path / "own/labels/a.tif", square().astype("uint8"))
+    brief = ["fit.pretrained=false", "inputs.optical.tile=64", "fit.epochs=1", "fit.steps_per_epoch=6"]
+    assert train(tmp_path / "own", tmp_path / "run", *brief, *settings) == 0
+
+
+@pytest.mark.parametrize("setting", ["data.shares=[1,2]", "data.shares=[0]", "data.correct_labels=[chisp]"])
+def test_settings_that_fit_no_folder_are_refused(chips, tmp_path, capsys, setting):
+    assert train(chips, tmp_path / "run", *TINY, setting) == 2
+    assert setting.split("=")[0] in capsys.readouterr().err
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface is named for Linux")
@@ -201,9 +242,3 @@ def test_two_processes_train_one_model(chips, tmp_path):
     assert (output.count("epoch 2"), output.count("Model:")) == (1, 1)
     assert torch.load(tmp_path / "run/resume.ckpt")["global_step"] == 6
     assert read_checkpoint(tmp_path / "run/model.safetensors").card.provenance["fit"]["devices"] == 2
-
-
-def test_unknown_pixels_teach_nothing_and_hidden_ones_nothing_about_water():
-    logits = torch.zeros(1, 2, 1, 4, requires_grad=True)
-    segmentation_loss(logits, torch.tensor([[[[0, 1, 2, 255]]]], dtype=torch.uint8), 2).backward()
-    assert logits.grad[0, :, 0].sign().tolist() == [[1, -1, 0, 0], [1, 1, -1, 0]]

@@ -71,7 +71,8 @@ def _add_silt(batch: Batch, dice: Dice) -> None:
 
 def _flood_lowland(batch: Batch, dice: Dice) -> tuple[Tensor, Tensor]:
     """As `water_shapes`, but the shore follows the chip's own fields and hedges, as if dark ground lay low."""
-    ground = _band(batch, dice.host.choice(["red", "nir", batch.bands[-1]])).nan_to_num(0.1)
+    red = "red" if "red" in batch.bands else "nir"
+    ground = _band(batch, dice.host.choice([red, "nir", batch.bands[-1]])).nan_to_num(0.1)
     ground = (ground - ground.mean((2, 3), keepdim=True)) / (ground.std((2, 3), keepdim=True) + 0.005)
     height = ground * dice.uniform(batch, 0.3, 1) + dice.fractal(batch, int(dice.host.integers(1, 4)))
     share = (0.5 + (dice.uniform(batch, -1.2, 1.5) - height) * dice.uniform(batch, -0.5, 2).exp()).clamp(0, 1)
@@ -93,7 +94,7 @@ def _draw_water(batch: Batch, dice: Dice) -> None:
     # Crops and soil show through a shallow flood, and the air scatters the banks' light over narrow water.
     batch.values.lerp_(surface, share * (1 - 0.35 * dice.uniform(batch) ** 1.3))
     batch.label.masked_fill_(water, Label.WATER)
-    if "swir16" in batch.bands:
+    if {"green", "red", "swir16"} <= set(batch.bands):
         # The label follows what can be seen: less water shows on dark mud than on bright ground.
         bands = {name: _band(batch, name) for name in batch.bands}
         faint = bands["swir16"] > (1.2 * (bands["green"] + air)).clamp(min=0.09)
