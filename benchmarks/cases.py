@@ -75,10 +75,12 @@ def cases(data: Path, chips: list[str]) -> Iterator[Case]:
     yield Case(f"{len(chips)} chips", [*_PREDICT, *chips], len(chips) * 0.512**2)
     yield Case(f"{len(chips)} chips, Python call", [_PYTHON, "-c", call, *chips], len(chips) * 0.512**2)
     yield Case("`inspect` a zip", [*_FLOODVIT, "inspect", "radar.zip"])
-    yield Case("`evaluate`", [*_FLOODVIT, "evaluate", str(data), "--device=cpu"])
-    train = [*_FLOODVIT, "train", str(data), "-o", "outputs", "--finetune", "shipped", "fit.accelerator=cpu"]
-    yield Case("`train`, 1 step", [*train, "fit.epochs=1", "fit.steps_per_epoch=1"])
-    yield Case("`train`, 101 steps", [*train, "fit.epochs=1", "fit.steps_per_epoch=101"])
+    train = [*_FLOODVIT, "train", str(data), "-o", "outputs", "fit.accelerator=cpu", "fit.epochs=1"]
+    yield Case("`train`, 1 step", [*train, "fit.steps_per_epoch=1"])
+    yield Case("`train`, 101 steps", [*train, "fit.steps_per_epoch=101"])
+    # The shipped weights were trained on the validation chips, and so cannot be scored on them.
+    evaluate = [*_FLOODVIT, "evaluate", str(data), "--device=cpu", "--checkpoint", "outputs/model.safetensors"]
+    yield Case("`evaluate`", evaluate, before=[*train, "fit.steps_per_epoch=30"])
 
     gpu = "GPU: radar, 8192 px"
     yield Case(gpu, [*_FLOODVIT, "predict", "--device=cuda", "radar.tif"], _LARGE)

@@ -56,7 +56,7 @@ def files(tmp_path, monkeypatch):
     for name, at in (("villages", (100, 150)), ("ghats", (70, 100))):
         Path(f"{name}.csv").write_text("name,longitude,latitude\nHere,{},{}\n".format(*lonlat(*at)))
     Path("chips").mkdir()
-    for name in ("sen1floods11", "optical-water", "eurosat"):
+    for name in ("sen1floods11", "sen1floods11-noisy", "optical-water", "eurosat", "cloudy-clear"):
         Path("chips", name).symlink_to("../my_chips")
     Path("alerts.txt").write_text("http://127.0.0.1:9/never-called")
     for number in range(5):

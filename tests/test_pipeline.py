@@ -190,8 +190,8 @@ class TestPlaceAndArea:
 class TestTiling:
     def test_water_across_a_tile_corner_is_one_polygon_wherever_the_tiles_fall(self, tmp_path):
         areas = []
-        for shift in (0, 128):
-            scene = write_radar(tmp_path / f"{shift}.tif", square((704, 704), 190 + shift, 190 + shift))
+        for shift in (0, 256):
+            scene = write_radar(tmp_path / f"{shift}.tif", square((992, 992), 446 + shift, 446 + shift))
             (feature,) = features(map_scene(scene, tmp_path))
             areas.append(feature["properties"]["area_ha"])
         assert areas[0] == pytest.approx(areas[1], rel=0.01)
@@ -209,17 +209,17 @@ class TestTiling:
 
     def test_no_seam_shows_in_a_real_map(self, real, tmp_path):
         def step_at_tile_edges(*overrides):
-            """How much more the probability changes across the edges of tiles than between other columns."""
+            """How much more the probability changes across the edges of tiles than across other edges of 4 px cells."""
             percent = band(map_scene(scene, tmp_path, overrides=overrides), "probability").astype(float)
             steps = np.abs(np.diff(percent)).mean(axis=0)
-            starts = [start for start, _ in spans(len(steps) + 1, 256, 0 if overrides else 32)]
-            edges = [start - 1 for start in starts[1:]] + [start + 255 for start in starts[:-1]]
-            return steps[edges].mean() / steps.mean()
+            starts = [start for start, _ in spans(len(steps) + 1, 512, 0 if overrides else 32)]
+            edges = [start - 1 for start in starts[1:]] + [start + 511 for start in starts[:-1]]
+            return steps[edges].mean() / steps[3::4].mean()
 
         with rasterio.open(real / HAND_LABELLED / "S1Hand/Paraguay_581976_S1Hand.tif") as chip:
-            values = np.pad(chip.read(), ((0, 0), (0, 0), (100, 1436)), mode="reflect")
+            values = np.pad(chip.read(), ((0, 0), (0, 0), (100, 3484)), mode="reflect")
         scene = write(tmp_path / "a.tif", values, ("VV", "VH"))
-        assert step_at_tile_edges() < 1.2
+        assert step_at_tile_edges() < 1.1
         assert step_at_tile_edges("tiling.overlap=0") > 2
 
 

@@ -24,7 +24,7 @@ Network = Callable[[Tensor], Tensor]
 _SHOWN_TWICE = 0.25
 _FIELD_PX = 16
 #: In the output for hidden ground, where dry ground counts 1. When in doubt, it is safer to say that nothing was seen.
-_HIDDEN_WEIGHT, _SEEN_WATER_WEIGHT = 3.0, 2.0
+_HIDDEN_WEIGHT, _SEEN_WATER_WEIGHT = 3.0, 1.5
 #: A causeway or a swath's dark rim has few pixels, but a boat could be routed over any that are called water.
 _FIRMLY_DRY_WEIGHT = 12
 

@@ -39,8 +39,8 @@ def test_it_gives_the_evidence_in_words_and_the_attention_of_the_right_patch(tmp
     for words in ("Mapped as: flood", "joined by water to normal water", "2 m above", "-28.0 dB here", "Seen by radar"):
         assert words in said
     by_head, rolled_out = (np.array(facts["attention"][key]) for key in ("by_head", "rolled_out"))
-    assert (facts["patch"], by_head.shape) == ([8, 6], (4, 3, 16, 16))
-    assert np.unravel_index(rolled_out.argmax(), (16, 16)) == (8, 6)
+    assert (facts["patch"], by_head.shape) == ([4, 3], (2, 4, 16, 16))
+    assert np.unravel_index(rolled_out.argmax(), (16, 16)) == (4, 3)
 
 
 def test_its_probability_is_the_delivered_maps_though_only_the_surroundings_are_mapped(tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ from floodvit.model.network import build_network, load_network
 from floodvit.model.runtime import open_runtime
 from floodvit.model.saving import trace
 from floodvit.training.config import TrainConfig
+from tests.scenes import DATA
 
 
 def tokens(network, image):
@@ -49,14 +50,32 @@ def test_vit_base_makes_patches_of_width_768(side, patches):
     assert features[0].flatten(1).shape == (768, patches)
 
 
-def test_only_the_position_embeddings_tell_the_encoder_where_a_patch_is():
-    checkpoint = read_checkpoint(shipped("sar"))
-    network, image, order = load_network(checkpoint), noise(checkpoint), np.random.default_rng(0).permutation(256)
-    patches = image.reshape(2, 16, 16, 16, 16).swapaxes(2, 3).reshape(2, 256, 16, 16)
-    shuffled = patches[:, order].reshape(2, 16, 16, 16, 16).swapaxes(2, 3).reshape(image.shape)
+def test_only_distance_and_its_neighbours_tell_the_transformer_where_a_token_is(monkeypatch):
+    vit = load_network(read_checkpoint(shipped("sar"))).encoder.context
+    generator = torch.Generator().manual_seed(0)
+    cells, order = torch.rand(1, 64, 64, generator=generator), torch.randperm(64, generator=generator)
 
     def gap():
-        plain, mixed = (tokens(network, x).reshape(-1, 256) for x in (image, shuffled))
+        grids = (
+            x.view(1, 64, 8, 8).repeat_interleave(2, 2).repeat_interleave(2, 3) for x in (cells, cells[..., order])
+        )
+        plain, mixed = (vit(None, grid).flatten(2) for grid in grids)
+        return (plain[..., order] - mixed).abs().max()
+
+    torch.nn.init.zeros_(vit.position.weight)
+    assert gap() > 0.01
+    monkeypatch.setattr("floodvit.model.encoder._REACH_PX", [float("inf")] * 4)
+    assert gap() < 1e-4
+
+
+def test_only_the_position_embeddings_tell_a_released_encoder_where_a_patch_is():
+    checkpoint = read_checkpoint(DATA / "detail_v2.safetensors")
+    network, image, order = load_network(checkpoint), noise(checkpoint), np.random.default_rng(0).permutation(16)
+    patches = image.reshape(2, 4, 16, 4, 16).swapaxes(2, 3).reshape(2, 16, 16, 16)
+    shuffled = patches[:, order].reshape(2, 4, 4, 16, 16).swapaxes(2, 3).reshape(image.shape)
+
+    def gap():
+        plain, mixed = (tokens(network, x).reshape(-1, 16) for x in (image, shuffled))
         return np.abs(plain[:, order] - mixed).max()
 
     assert gap() > 0.1
@@ -69,8 +88,8 @@ def test_a_far_corner_influences_a_patch_after_one_block_and_not_before(modality
     checkpoint = read_checkpoint(shipped(modality))
     network, image = load_network(checkpoint), noise(checkpoint)
     changed = image.copy()
-    changed[:, -16:, -16:] = -1
-    vit = network.encoder.vit
+    changed[:, 224:256, 224:256] = -1
+    vit = network.encoder.context
     vit.blocks = vit.blocks[:1]
     assert np.abs(tokens(network, image) - tokens(network, changed))[:, 0, 0].max() > 1e-5
     vit.blocks = vit.blocks[:0]
@@ -82,7 +101,7 @@ def test_the_recorded_weights_reproduce_the_forward_pass(modality):
     checkpoint = read_checkpoint(shipped(modality))
     network, image = load_network(checkpoint), noise(checkpoint)
     recording = record(checkpoint.graph, checkpoint.weights, image)
-    layers = [block.attn for block in network.encoder.vit.blocks]
+    layers = [block.attn for block in network.encoder.context.blocks]
 
     def replayed(weights):
         """The network's answer when each layer mixes its values by these weights, and by nothing else."""

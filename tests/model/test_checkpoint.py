@@ -13,7 +13,7 @@ from floodvit.model.checkpoint import read_checkpoint, shipped
 from floodvit.model.network import build_network
 from floodvit.model.runtime import open_runtime
 from floodvit.model.saving import save_checkpoint
-from tests.scenes import DATA, band, iou, square, write_radar
+from tests.scenes import DATA, band, square, write_radar
 
 RELOAD = """
 import pathlib, numpy, torch
@@ -26,7 +26,11 @@ numpy.save("logits.npy", network.predict(torch.from_numpy(numpy.load("image.npy"
 
 @pytest.mark.parametrize(
     "architecture",
-    [Architecture("floodvit", "vit_tiny_patch16_224", 1, 8, 32), Architecture("unet", "resnet18", None, 16, 32)],
+    [
+        Architecture("floodvit", "floodvit", 1, 8, 32, spectral=4, tile_factor=2),
+        Architecture("floodvit", "vit_tiny_patch16_224", 1, 8, 32),
+        Architecture("unet", "resnet18", None, 16, 32),
+    ],
 )
 def test_a_new_process_gets_the_same_logits(tmp_path, architecture):
     torch.manual_seed(0)
@@ -56,11 +60,14 @@ def test_shipped_weights_say_what_they_are(modality):
 
 
 @pytest.mark.parametrize("runtime", ["openvino", "torch"])
-def test_a_version_1_checkpoint_still_maps(tmp_path, runtime):
-    scene, checkpoint = write_radar(tmp_path / "a.tif"), DATA / "checkpoint_v1.safetensors"
-    result = map_scene(scene, tmp_path, checkpoint=checkpoint, overrides=[f"segment.runtime={runtime}"])
-    assert iou(band(result) == 3, square()) > 0.98
-    assert result.summary["model"]["threshold"] == 0.5
+@pytest.mark.parametrize(("name", "pixels"), [("detail", (795, 795)), ("hybrid", (990, 897))])
+def test_a_released_checkpoint_maps_as_it_did(tmp_path, runtime, name, pixels):
+    """The counts are those of floodvit 0.3.0."""
+    water = square((64, 64), 10, 20, 30)
+    scene, checkpoint = write_radar(tmp_path / "a.tif", water), DATA / f"{name}_v2.safetensors"
+    overrides = [f"segment.runtime={runtime}", "segment.precision=float32"]
+    found = band(map_scene(scene, tmp_path, checkpoint=checkpoint, overrides=overrides)) == 3
+    assert (found.sum(), (found & water).sum()) == pytest.approx(pixels, abs=2)
 
 
 def test_other_files_are_refused(tmp_path):
@@ -72,6 +79,9 @@ def test_other_files_are_refused(tmp_path):
         read_checkpoint(path)
     save_file({"a": np.zeros(1)}, path, {"floodvit": '{"format_version": 99}'})
     with pytest.raises(InputError, match="newer floodvit"):
+        read_checkpoint(path)
+    save_file({"a": np.zeros(1)}, path, {"floodvit": '{"format_version": 1}'})
+    with pytest.raises(InputError, match="older than any release"):
         read_checkpoint(path)
 
 

@@ -23,7 +23,7 @@ NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is n
 def test_it_agrees_with_the_network_tile_by_tile(runtime, device, precision, tolerance):
     checkpoint = read_checkpoint(shipped("sar"))
     image = encode(simulate()[0], ["copol", "crosspol"], checkpoint.card.channels)
-    tiles = [image[:, 300:556, left : left + 256] for left in range(0, 768, 110)]
+    tiles = [image[:, 300:812, left : left + 512] for left in range(0, 512, 110)]
     expected = load_network(checkpoint).predict(torch.from_numpy(np.stack(tiles))).sigmoid().numpy()
     run = open_runtime(checkpoint, runtime, device, precision)
     assert run.name.startswith(f"{runtime} {device}")

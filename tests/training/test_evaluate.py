@@ -121,22 +121,33 @@ def test_water_marked_255_is_not_quietly_ignored(chips, evaluate):
     assert evaluate(chips, "data.water=[255]", "segment.method=threshold")["water_iou"] == 1
 
 
-@pytest.mark.parametrize(("folder", "count", "floor"), [("sen1floods11", 55, 0.615), ("optical-water", 44, 0.745)])
-def test_the_shipped_weights_reach_their_floor(real, evaluate, folder, count, floor):
-    report = evaluate(real / "data" / folder)
-    assert report["chips"] == count
+@pytest.mark.parametrize(
+    ("bands", "floor"), [("null", 0.95), ("[blue,green,red,nir]", 0.92), ("[green,red,nir]", 0.92)]
+)
+def test_the_shipped_optical_weights_map_the_water_that_unseen_images_show(real, evaluate, bands, floor):
+    report = evaluate(real / "data/optical-water", "data.correct_labels=[optical-water]", f"keep_bands={bands}")
+    assert report["chips"] == 44
     assert report["water_iou"] >= floor
 
 
-def test_training_chips_are_never_scored(real, evaluate):
-    assert "no chip that the model was not trained on" in evaluate(real / "data/sen1floods11", "--split", "train")
+def test_they_call_unseen_cloud_and_shadow_not_observed(real, evaluate):
+    report = evaluate(
+        real / "data/cloud-shadow", "data.dry=[3]", "data.hidden=[0,4]", "keep_bands=[blue,green,red,nir]"
+    )
+    assert report["hidden_called_unseen"] > 0.8
+    assert report["hidden_called_water"] < 0.005
+
+
+@pytest.mark.parametrize("split", ["train", "valid"])
+def test_training_chips_are_never_scored(real, evaluate, split):
+    assert "no chip that the model was not trained on" in evaluate(real / "data/sen1floods11", "--split", split)
 
 
 def test_the_score_is_that_of_the_delivered_map(real, evaluate, tmp_path):
-    chips, name = real / HAND_LABELLED, "India_1050276"
-    others = [path.name.removesuffix("_S1Hand.tif") for path in chips.glob("S1Hand/*") if name not in path.name]
-    report = evaluate(real / "data/sen1floods11", f"data.exclude=[{','.join(others)}]")
-    with open_raster(str(chips / f"LabelHand/{name}_LabelHand.tif")) as dataset:
-        label = dataset.read(1)
-    water = band(map_scene(chips / f"S1Hand/{name}_S1Hand.tif", tmp_path)) == 3
-    assert report["water_iou"] == pytest.approx(iou(water & (label >= 0), label == 1), abs=1e-4)
+    """Saved again, a training chip is not known as one. Only the agreement of the two paths is tested."""
+    with open_raster(str(real / HAND_LABELLED / "S1Hand/India_1050276_S1Hand.tif")) as dataset:
+        image = write(tmp_path / "copy/images/a.tif", dataset.read(), ("VV", "VH"))
+    with open_raster(str(real / HAND_LABELLED / "LabelHand/India_1050276_LabelHand.tif")) as dataset:
+        write(tmp_path / "copy/labels/a.tif", label := dataset.read(1))
+    water = band(map_scene(image, tmp_path / "out")) == 3
+    assert evaluate(tmp_path / "copy")["water_iou"] == pytest.approx(iou(water & (label >= 0), label == 1), abs=1e-4)

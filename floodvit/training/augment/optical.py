@@ -1,4 +1,4 @@
-"""Drawn water, silt, marsh, glint, snow, cloud and its shadow, haze, calibration error and swath edges."""
+"""Sand, drawn water, silt, marsh, glint, snow, cloud and its shadow, haze, calibration error and swath edges."""
 
 import math
 
@@ -22,13 +22,19 @@ _CLEAR_WATER = {"blue": 0.025, "green": 0.035, "red": 0.022, "nir": 0.016, "swir
 #: more, so they need a heavier load: first the water turns green, then brown, then bright in the infrared.
 _MUD = {"blue": 0.12, "green": 0.19, "red": 0.28, "nir": 0.42, "swir16": 0.3, "swir22": 0.25}
 _HALF_LOAD = {"blue": 0.2, "green": 0.28, "red": 0.6, "nir": 4.0, "swir16": 90.0, "swir22": 180.0}
+#: In the near infrared.
+_BRIGHTEST_WATER = 0.29
 _LEAVES = {"blue": 0.025, "green": 0.055, "red": 0.035, "nir": 0.27, "swir16": 0.12, "swir22": 0.05}
 _STRAW = {"blue": 0.02, "green": 0.025, "red": 0.05, "nir": 0.0, "swir16": 0.08, "swir22": 0.06}
+#: How many times brighter bare ground is in each band than in the one before, at least and at most.
+_SAND_STEPS = {"green": (1.1, 1.65), "red": (1.1, 1.6), "nir": (1.03, 1.25), "swir16": (1, 1.45), "swir22": (0.75, 1)}
 _SNOW = {"blue": 0.9, "green": 0.87, "red": 0.85, "nir": 0.76, "swir16": 0.07, "swir22": 0.06}
 
 
 def vary(batch: Batch, dice: Dice, clouds: bool) -> None:
     apply(_GROUND | (_COVER if clouds else {}) | _AIR, batch, dice)
+    # Mud, glint and thin cloud together can make water look just like sand, and sand is far more common.
+    batch.label.masked_fill_((batch.label == Label.WATER) & (_band(batch, "nir") > _BRIGHTEST_WATER), Label.UNKNOWN)
 
 
 def _darkest(batch: Batch) -> Tensor:
@@ -48,10 +54,10 @@ def _haze_in(batch: Batch) -> Tensor:
 def _silt(batch: Batch, dice: Dice, lightest: float) -> Tensor:
     """The reflectance that silt adds to water, in plumes, for loads from ``lightest`` to nearly liquid mud."""
     plumes = dice.uniform(batch, 0, 0.5) * dice.fractal(batch, 2, octaves=4)
-    load = (dice.uniform(batch, math.log(lightest), math.log(18)) + plumes).exp()
+    load = (dice.uniform(batch, math.log(lightest), math.log(14)) + plumes).exp()
     # Soils are grey, yellow or red.
     visible = (batch.per_band(_WAVELENGTH_UM) / 0.6).clamp(max=1.15)
-    colour = dice.uniform(batch, 0.35, 1.15) * visible ** dice.uniform(batch, -0.6, 0.8)
+    colour = dice.uniform(batch, 0.35, 1.08) * visible ** dice.uniform(batch, -0.6, 0.8)
     return batch.per_band(_MUD) * colour * load / (load + batch.per_band(_HALF_LOAD))
 
 
@@ -60,6 +66,24 @@ def _open_water(batch: Batch) -> Tensor:
     water = (batch.label == Label.WATER).float()
     share = ((0.2 - _band(batch, "nir").nan_to_num(1)) / 0.13).clamp(0, 1)
     return share * (2.5 * blur(water, 0.8)).clamp(max=1)
+
+
+def _lay_sand(batch: Batch, dice: Dice) -> None:
+    """Turn dry ground into desert, a sandbank or bare soil. It is as smooth and brown as a muddy flood."""
+    steps = {name: dice.uniform(batch, *limits) for name, limits in _SAND_STEPS.items()}
+    sand = {"red": dice.uniform(batch, 0.16, 0.45)}
+    sand["green"] = sand["red"] / steps["red"]
+    sand["blue"] = sand["green"] / steps["green"]
+    # Dim soil is brighter in the near infrared than mud is. Sand may not be, but no mud is as bright.
+    sand["nir"] = sand["red"] * (steps["nir"] + 0.9 * (0.32 - sand["red"]).relu())
+    sand["swir16"] = sand["nir"] * steps["swir16"]
+    sand["swir22"] = sand["swir16"] * steps["swir22"]
+    relief = _band(batch, "nir").nan_to_num(0.2).clamp(min=0.02).log()
+    relief = (relief - relief.mean((2, 3), keepdim=True)) * 0.6 * dice.uniform(batch) ** 2
+    relief = relief + dice.uniform(batch, 0, 0.08) * dice.fractal(batch, 3)
+    bare = dice.fractal(batch, 2) > dice.uniform(batch, -4, 0.5)
+    share = blur((bare & (batch.label == Label.DRY)).float(), 0.6)
+    batch.values.lerp_(torch.cat([sand[name] for name in batch.bands], dim=1) * relief.exp(), share)
 
 
 def _add_silt(batch: Batch, dice: Dice) -> None:
@@ -180,6 +204,6 @@ def _cut_swath_edge(batch: Batch, dice: Dice) -> None:
     batch.values.masked_fill_(depth_inside_line(len(batch.label), batch.size, dice, -0.1, 0.48) < 0, torch.nan)
 
 
-_GROUND: dict[Effect, float] = {_add_silt: 0.3, _draw_water: 0.4, _grow_plants: 0.16, _add_glint: 0.08}
+_GROUND: dict[Effect, float] = {_lay_sand: 0.18, _add_silt: 0.3, _draw_water: 0.4, _grow_plants: 0.16, _add_glint: 0.08}
 _COVER: dict[Effect, float] = {_add_snow: 0.05, _add_clouds: 0.33}
 _AIR: dict[Effect, float] = {_add_haze: 0.7, _miscalibrate: 1, _cut_swath_edge: 0.1}
