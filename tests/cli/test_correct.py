@@ -10,8 +10,9 @@ from floodvit import Result
 from floodvit.cli import main
 from floodvit.config import load_config
 from floodvit.ingest import open_chip
+from floodvit.training.chips import read_label
 from floodvit.training.config import TrainConfig
-from floodvit.training.labels import Label, read_label
+from floodvit.training.labels import Label
 from floodvit.training.layouts import find_chips
 from tests.layers import about, column, table, write_halves, write_layer, write_river
 from tests.mapping.test_terrain import HIGH, LOW, terrace
@@ -119,7 +120,7 @@ def test_the_chips_hold_the_scene_and_only_what_was_marked():
     config = load_config(TrainConfig, "train", values={"data.folders": ["chips"]})
     (chip,) = find_chips(config.data)
     scene = open_chip(chip.image, config.ingest)
-    label = read_label(chip, scene, config.data)
+    label = read_label(chip, scene, config.data, config.ingest)
     assert np.array_equal(scene.read().values[:, :240], radar()[:, :240])
     assert [(label == kind).sum() for kind in (Label.DRY, Label.WATER)] == [1000, 400]
 
