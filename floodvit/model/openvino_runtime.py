@@ -3,7 +3,9 @@
 import importlib
 import sys
 import threading
+from collections import deque
 from collections.abc import Iterable, Mapping
+from itertools import cycle
 from types import ModuleType
 from typing import Any
 
@@ -44,20 +46,34 @@ class OpenVinoRuntime:
         precision = "bf16" if reduced and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
         # Unpinned, the workers share the cores with the threads that read and write.
         options = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
-        self._queue = ov.AsyncInferQueue(core.compile_model(model, "CPU", options))
-        self._queue.set_callback(lambda request, job: job[0].append(request.get_output_tensor().data[0].copy()))
+        compiled = core.compile_model(model, "CPU", options)
+        # Two for each core, so that it never waits for its next tile. They have no callback: OpenVINO's threads would
+        # call into Python for it, and abort the process if Python is exiting just then.
+        count = 2 * compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        self._requests = [compiled.create_infer_request() for _ in range(count)]
         self._lock = threading.Lock()
         self.name = f"openvino cpu {precision}"
 
     def __call__(self, tiles: Iterable[np.ndarray]) -> list[np.ndarray]:
-        slots: list[list[np.ndarray]] = []
+        answers: list[np.ndarray] = []
+        running: deque[tuple[Any, np.ndarray]] = deque()
+
+        def collect() -> None:
+            request, _ = running[0]
+            request.wait()
+            answers.append(request.get_output_tensor().data[0].copy())
+            running.popleft()
+
         with self._lock:
             try:
-                for tile in tiles:
-                    slots.append([])
-                    # The tile is read in place, so it goes along with its slot, which keeps it alive.
+                for tile, request in zip(tiles, cycle(self._requests), strict=False):
+                    if len(running) == len(self._requests):
+                        collect()
+                    # The tile is read in place, so it is kept until its answer is.
                     tile = np.require(tile[None], np.float32, ["C", "W"])
-                    self._queue.start_async(tile, (slots[-1], tile), share_inputs=True)
+                    request.start_async(tile, share_inputs=True)
+                    running.append((request, tile))
             finally:
-                self._queue.wait_all()
-        return [result for (result,) in slots]
+                while running:
+                    collect()
+        return answers

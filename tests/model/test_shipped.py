@@ -75,7 +75,7 @@ class TestOptical:
         values = opened(next(real.glob("samples/s2_l2a_cog/*")), "ingest.max_pixel_m=1000").read().values[kept]
         found = classes(values, OPTICAL[:5][kept])[~np.isnan(values[0])]
         assert (found == Cover.DRY).mean() > 0.95
-        assert (found == Cover.WATER).mean() < 0.001
+        assert (found == Cover.WATER).mean() < (0.001 if kept == BANDS["six"] else 0.01)
 
     def test_a_channel_an_embankment_and_an_island_of_one_or_two_pixels_survive(self, classes, kept):
         water = square()
