@@ -62,9 +62,6 @@ def run(arguments: argparse.Namespace) -> int:
 def map_scenes(scenes: list[str], config: "PredictConfig") -> int:
     from floodvit import pipeline
     from floodvit.ingest.remote import display
-    from floodvit.memory import reuse_freed
-
-    reuse_freed()
 
     def map_one(scene: str) -> None:
         with show_progress(PurePath(display(scene)).name) as progress:
