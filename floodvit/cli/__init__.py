@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     # A scheduler's request to stop unwinds the stack, so that partial output is removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Searching the libraries' objects for cycles, as they load and again at exit, took a sixth of a chip's time.
+    # Searching the libraries' objects for cycles, as they load and again at exit, is wasted time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:

@@ -38,6 +38,10 @@ def coarse_conv_relu(inputs: int, outputs: int) -> nn.Sequential:
     return layers
 
 
+def add_coarser(fine: Tensor, coarse: Tensor) -> Tensor:
+    return fine + functional.interpolate(coarse, fine.shape[-2:], mode="bilinear")
+
+
 def published_vit(card: Card, side: int, pretrained: bool, **options: Any) -> VisionTransformer:
     """The first blocks of the timm ViT that ``card`` names, for images of ``side`` pixels."""
     name, channels = card.architecture.encoder, len(card.channels)
@@ -46,6 +50,23 @@ def published_vit(card: Card, side: int, pretrained: bool, **options: Any) -> Vi
         raise ValueError(f"{name} is not a plain Vision Transformer")
     vit.blocks = vit.blocks[: card.architecture.blocks]
     return vit
+
+
+def fed_vit(card: Card, shrink: int, pretrained: bool) -> VisionTransformer:
+    """A `published_vit` for `fed_tokens`, which gives it the image made ``shrink`` times smaller."""
+    vit = published_vit(card, card.training_tile // shrink, pretrained, dynamic_img_size=True)
+    if vit.patch_embed.patch_size != (16, 16):
+        raise ValueError("its patches are not of 16 pixels")
+    return vit
+
+
+def fed_tokens(vit: VisionTransformer, image: Tensor, shrink: int, features: Tensor) -> Tensor:
+    """The ViT's last tokens as a map, when ``features`` (batch, width, row, column) are added to its patches."""
+    patches = vit.patch_embed(functional.avg_pool2d(image, shrink))
+    tokens = vit._pos_embed(patches + features.permute(0, 2, 3, 1))
+    # The class token only takes part in attention.
+    tokens = vit.norm(vit.blocks(vit.norm_pre(tokens)))[:, vit.num_prefix_tokens :]
+    return tokens.unflatten(1, patches.shape[1:3]).permute(0, 3, 1, 2)
 
 
 class ContextViT(nn.Module):
@@ -85,19 +106,12 @@ class PublishedViT(nn.Module):
     def __init__(self, inputs: int, card: Card, pretrained: bool) -> None:
         super().__init__()
         self._shrink = card.architecture.stride // 16
-        self.vit = published_vit(card, card.training_tile // self._shrink, pretrained, dynamic_img_size=True)
-        if self.vit.patch_embed.patch_size != (16, 16):
-            raise ValueError("its patches are not of 16 pixels")
+        self.vit = fed_vit(card, self._shrink, pretrained)
         self.width = self.vit.embed_dim
         self.embed = nn.Conv2d(inputs, self.width, self._shrink, self._shrink)
 
     def forward(self, image: Tensor, features: Tensor) -> Tensor:
-        vit = self.vit
-        patches = vit.patch_embed(functional.avg_pool2d(image, self._shrink))
-        tokens = vit._pos_embed(patches + self.embed(features).permute(0, 2, 3, 1))
-        # The class token only takes part in attention.
-        tokens = vit.norm(vit.blocks(vit.norm_pre(tokens)))[:, vit.num_prefix_tokens :]
-        return tokens.unflatten(1, patches.shape[1:3]).permute(0, 3, 1, 2)
+        return fed_tokens(self.vit, image, self._shrink, self.embed(features))
 
 
 class FloodEncoder(nn.Module, EncoderMixin):

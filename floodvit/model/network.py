@@ -10,7 +10,7 @@ from torch.nn.utils.parametrize import register_parametrization
 from floodvit.errors import InputError
 from floodvit.model.card import OWN_ENCODER, Card
 from floodvit.model.checkpoint import Checkpoint
-from floodvit.model.encoder import FloodEncoder, PublishedViT, coarse_conv_relu, conv_relu
+from floodvit.model.encoder import FloodEncoder, PublishedViT, add_coarser, coarse_conv_relu, conv_relu
 from floodvit.model.released import DetailViT, HybridViT
 
 #: The decoder's finest features are this many pixels apart, and each answers for every pixel of its cell.
@@ -38,13 +38,9 @@ class Decoder(nn.Module):
 
     def forward(self, features: list[Tensor]) -> Tensor:
         *_, at4, at8, at16, tokens = features
-        at16 = self.merge16(_add_coarser(at16, self.from_tokens(tokens)))
-        at8 = self.merge8(_add_coarser(self.skip8(at8), self.from16(at16)))
-        return self.merge4(_add_coarser(at4, at8))
-
-
-def _add_coarser(fine: Tensor, coarse: Tensor) -> Tensor:
-    return fine + functional.interpolate(coarse, fine.shape[-2:], mode="bilinear")
+        at16 = self.merge16(add_coarser(at16, self.from_tokens(tokens)))
+        at8 = self.merge8(add_coarser(self.skip8(at8), self.from16(at16)))
+        return self.merge4(add_coarser(at4, at8))
 
 
 class StretchColour(nn.Module):

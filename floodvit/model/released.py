@@ -8,10 +8,9 @@ from itertools import pairwise
 
 from segmentation_models_pytorch.base import SegmentationModel
 from torch import Tensor, nn
-from torch.nn import functional
 
 from floodvit.model.card import Card
-from floodvit.model.encoder import conv, published_vit
+from floodvit.model.encoder import add_coarser, conv, conv_relu, fed_tokens, fed_vit, published_vit
 
 #: The hybrid's finest features are this many pixels apart, and each answers for its whole cell.
 _CELL = 4
@@ -20,7 +19,7 @@ _CELL = 4
 def _refine(context: Tensor, skips: list[Tensor], narrows: nn.ModuleList, merges: nn.ModuleList) -> Tensor:
     """Add ``context`` into each of ``skips`` in turn, from the last and coarsest."""
     for narrow, merge, skip in zip(narrows, merges, reversed(skips), strict=True):
-        context = merge(skip + functional.interpolate(narrow(context), skip.shape[-2:], mode="bilinear"))
+        context = merge(add_coarser(skip, narrow(context)))
     return context
 
 
@@ -45,7 +44,7 @@ class HybridEncoder(nn.Module):
         width, self.output_stride = card.architecture.width, card.architecture.stride
         widths = [width, width * 3 // 2, width * 2]
         self._shrink = self.output_stride // 16
-        self.vit = published_vit(card, card.tile // self._shrink, pretrained, dynamic_img_size=True)
+        self.vit = fed_vit(card, self._shrink, pretrained)
         steps = [conv(len(card.channels), width, 2 * _CELL, _CELL), *(conv(a, b, 2, 2) for a, b in pairwise(widths))]
         self.stages = nn.ModuleList(
             nn.Sequential(step, nn.ReLU(inplace=True), Residual(step.out_channels)) for step in steps
@@ -54,14 +53,10 @@ class HybridEncoder(nn.Module):
         self.out_channels = [*widths, self.vit.embed_dim]
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        vit, features = self.vit, [image]
+        features = [image]
         for stage in self.stages:
             features.append(stage(features[-1]))
-        patches = vit.patch_embed(functional.avg_pool2d(image, self._shrink))
-        tokens = vit._pos_embed(patches + self.feed(features[-1]).permute(0, 2, 3, 1))
-        # The class token only takes part in attention.
-        tokens = vit.norm(vit.blocks(vit.norm_pre(tokens)))[:, vit.num_prefix_tokens :]
-        return [*features[1:], tokens.unflatten(1, patches.shape[1:3]).permute(0, 3, 1, 2)]
+        return [*features[1:], fed_tokens(self.vit, image, self._shrink, self.feed(features[-1]))]
 
 
 class HybridDecoder(nn.Module):
@@ -98,12 +93,6 @@ class ViTEncoder(nn.Module):
         return [image, tokens.unflatten(1, self.vit.patch_embed.grid_size).permute(0, 3, 1, 2)]
 
 
-def _conv(inputs: int, outputs: int, halve: bool = False) -> nn.Sequential:
-    # An even kernel keeps the halved map centred on its input.
-    kernel, stride = (4, 2) if halve else (3, 1)
-    return nn.Sequential(conv(inputs, outputs, kernel, stride), nn.ReLU(inplace=True))
-
-
 class DetailDecoder(nn.Module):
     """Adds the tokens into convolutional features at strides 8, 4 and 2."""
 
@@ -111,14 +100,14 @@ class DetailDecoder(nn.Module):
         super().__init__()
         self.down = nn.ModuleList(
             [
-                _conv(channels, width, halve=True),
-                nn.Sequential(_conv(width, 2 * width, halve=True), _conv(2 * width, 2 * width)),
-                _conv(2 * width, 4 * width, halve=True),
+                conv_relu(channels, width, 4, 2),
+                nn.Sequential(conv_relu(width, 2 * width, 4, 2), conv_relu(2 * width, 2 * width, 3)),
+                conv_relu(2 * width, 4 * width, 4, 2),
             ]
         )
         widths = [token_width, 4 * width, 2 * width, width]
         self.narrow = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in pairwise(widths))
-        self.merge = nn.ModuleList(_conv(w, w) for w in widths[1:])
+        self.merge = nn.ModuleList(conv_relu(w, w, 3) for w in widths[1:])
 
     def forward(self, features: list[Tensor]) -> Tensor:
         detail, context = features

@@ -117,7 +117,7 @@ def _images_and_labels(folder: Path) -> list[Chip]:
 
 
 def _cloudy_and_clear(folder: Path) -> list[Chip]:
-    """Pairs of one place on two days. Their labels come from rules, so they are never scored on."""
+    """Pairs of one place on two days. Their labels come from rules, so they are all in the training split."""
     days = {day: _rasters(folder / day) for day in ("clear", "cloudy")}
     if alone := sorted(days["cloudy"].keys() - days["clear"]):
         raise InputError(days["cloudy"][alone[0]], "it has no clear image", "Put one of the same name in clear/")

@@ -12,7 +12,7 @@ from floodvit.training.augment.batch import Batch, Dice
 
 
 def blur(image: Tensor, sigma: float) -> Tensor:
-    """A Gaussian blur, as sums of shifted copies: on a CPU, a convolution of one channel takes five times as long."""
+    """A Gaussian blur, as sums of shifted copies: on a CPU, a convolution of one channel is slower."""
     reach = max(1, round(2 * sigma))
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
     first, *others = (taps / taps.sum()).tolist()
@@ -23,6 +23,11 @@ def blur(image: Tensor, sigma: float) -> Tensor:
         for start, tap in enumerate(others, 1):
             image.add_(source.narrow(axis, start, side), alpha=tap)
     return image
+
+
+def mean_where(values: Tensor, mask: Tensor) -> Tensor:
+    """Each tile's and band's mean where ``mask`` is 1, or 0 if that is nowhere. Unseen pixels count as 0."""
+    return (values.nan_to_num(0) * mask).sum((2, 3), keepdim=True) / mask.sum((2, 3), keepdim=True).clamp(min=1)
 
 
 def depth_inside_line(

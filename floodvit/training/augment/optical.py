@@ -7,7 +7,7 @@ from torch import Tensor
 
 from floodvit.ingest.bands import ESSENTIAL_OPTICAL_BANDS
 from floodvit.training.augment.batch import Batch, Dice, Effect, apply
-from floodvit.training.augment.drawing import blur, depth_inside_line, straight_lines, water_shapes
+from floodvit.training.augment.drawing import blur, depth_inside_line, mean_where, straight_lines, water_shapes
 from floodvit.training.labels import AIR_IN_GREEN, Label, shallows
 
 #: The bands of Cartosat MX, LISS-4 and LISS-3, and how often a tile has only those.
@@ -88,8 +88,7 @@ def _lay_sand(batch: Batch, dice: Dice) -> None:
 
 def _add_silt(batch: Batch, dice: Dice) -> None:
     muddy = _haze_in(batch) + _silt(batch, dice, 1.0)
-    water = (batch.label == Label.WATER).float()
-    own = (batch.values.nan_to_num(0) * water).sum((2, 3), keepdim=True) / water.sum((2, 3), keepdim=True).clamp(min=1)
+    own = mean_where(batch.values, (batch.label == Label.WATER).float())
     batch.values.add_((muddy - own).relu() * _open_water(batch))
 
 

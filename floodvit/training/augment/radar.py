@@ -7,7 +7,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from floodvit.training.augment.batch import Batch, Dice, Effect, apply
-from floodvit.training.augment.drawing import blur, depth_inside_line, straight_lines, water_shapes, winding_lines
+from floodvit.training.augment.drawing import (
+    blur,
+    depth_inside_line,
+    mean_where,
+    straight_lines,
+    water_shapes,
+    winding_lines,
+)
 from floodvit.training.labels import Label
 
 #: The bands that a scene may have in place of both, and how often.
@@ -88,8 +95,7 @@ def _draw_causeways(batch: Batch, dice: Dice) -> None:
     """Embankments and bridges across water. Labels mostly leave them out, but a boat cannot cross them."""
     water = (batch.label == Label.WATER).float()
     lines = (straight_lines if dice.host.random() < 0.75 else winding_lines)(batch, dice, 2, 5) * water
-    total = (batch.values.log().nan_to_num(0) * water).sum((2, 3), keepdim=True)
-    water_level = (total / water.sum((2, 3), keepdim=True).clamp(min=1)).exp()
+    water_level = mean_where(batch.values.log(), water).exp()
     rise = dice.uniform(batch, 4, 11) + batch.per_band({"copol": 1, "crosspol": 0}) * dice.uniform(batch, -4, 2)
     bank = water_level * _power(rise + 1.6 * dice.fractal(batch, 12, 1, octaves=2)) * _speckle(batch, dice, _LOOKS)
     share = blur(lines, dice.host.uniform(0.6, 1.2))
