@@ -49,8 +49,9 @@ class PredictConfig:
     context: Annotated[str | None, CONTEXT]
 
     def reading(self, ingest: IngestConfig) -> IngestConfig:
-        """How to read a scene, with the map's DEM and districts unless ``ingest`` names its own."""
-        return replace(ingest, dem=ingest.dem or self.terrain.dem, districts=ingest.districts or self.impact.districts)
+        """How to read any of the map's scenes, with the map's DEM and districts unless ``ingest`` names its own."""
+        dem = ingest.dem or self.ingest.dem or self.terrain.dem
+        return replace(ingest, dem=dem, districts=ingest.districts or self.ingest.districts or self.impact.districts)
 
     def stage_types(self) -> list[type[Stage]]:
         """Those that ``stages`` names. An order that cannot work is refused, as is a layer that no stage would read."""

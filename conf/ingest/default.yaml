@@ -7,5 +7,5 @@ acquired: null    # pass time, ISO 8601; UTC unless it has an offset
 max_pixel_m: 100  # coarser scenes are refused
 bbox: null        # map only this part: [west, south, east, north] in degrees
 area: null        # or only inside the polygons in this file
-dem: []           # heights to terrain-correct raw radar with; by default, terrain.dem
+dem: []           # heights to terrain-correct raw radar with; by default, those of the main scene, or terrain.dem
 districts: []     # boundaries in which to find an area by its name; by default, impact.districts

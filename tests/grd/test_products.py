@@ -219,14 +219,16 @@ def dry(x, y):
     return 0 * x - 8, 0 * x - 15
 
 
-def test_it_serves_as_the_pass_before(tmp_path, dem):
+@pytest.mark.parametrize("heights", [screened, lambda dem: [f"ingest.dem=[{dem}]"]])
+def test_it_serves_as_the_pass_before(tmp_path, dem, heights):
     before = Pass(DESCENDING, backscatter=dry).write(tmp_path / "before")
     second = [f"reference.before={before}", "reference.ingest.acquired=2024-06-22T00:00Z"]
-    result = thresholded(Pass().write(tmp_path), tmp_path / "out", *screened(dem), *second)
+    result = thresholded(Pass().write(tmp_path), tmp_path / "out", *heights(dem), *second)
     assert result.area_ha["flood"] == pytest.approx(100, abs=4)
 
 
-def test_it_fills_in_under_an_optical_scenes_cloud(tmp_path, dem):
+@pytest.mark.parametrize("heights", [screened, lambda dem: [f"ingest.dem=[{dem}]"]])
+def test_it_fills_in_under_an_optical_scenes_cloud(tmp_path, dem, heights):
     place = rasterio.Affine(10, 0, 498_720, 0, -10, 2_901_280)
     clouded = np.vstack(
         [optical(np.zeros((256, 256), bool)), np.pad(np.ones((1, 156, 156), "float32"), [(0, 0), (50, 50), (50, 50)])]
@@ -234,7 +236,7 @@ def test_it_fills_in_under_an_optical_scenes_cloud(tmp_path, dem):
     scene = write(
         tmp_path / "a.tif", clouded, ("blue", "green", "red", "nir", "swir16", "swir22", "CLM"), transform=place
     )
-    result = thresholded(scene, tmp_path / "out", f"fuse.scene={Pass().write(tmp_path)}", *screened(dem))
+    result = thresholded(scene, tmp_path / "out", f"fuse.scene={Pass().write(tmp_path)}", *heights(dem))
     assert result.area_ha["water"] == pytest.approx(100, abs=4)
 
 
