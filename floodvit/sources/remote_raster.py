@@ -12,9 +12,6 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import rasterio
-
-# `rasterio.open(opener=...)` adds a file system to GDAL for each dataset, which is not safe while other threads read.
-from rasterio._vsiopener import _opener_registration
 from rasterio.abc import MultiByteRangeResourceContainer
 from rasterio.io import DatasetReader
 
@@ -28,6 +25,8 @@ _PAGE_BYTES = 2**15
 _MAX_AHEAD = 128
 #: Look for no side files, and decode in the calling thread: rasterio finds a Python file only from there.
 _OPTIONS = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_PAM_ENABLED": "NO", "GDAL_NUM_THREADS": 1}
+_BLANK = b"""<VRTDataset rasterXSize="1" rasterYSize="1">
+<GeoTransform>0, 2, 0, 0, 0, -2</GeoTransform><VRTRasterBand/></VRTDataset>"""
 
 
 class _Pages:
@@ -112,8 +111,8 @@ class _Folder(MultiByteRangeResourceContainer):
     def __init__(self) -> None:
         self.files: WeakValueDictionary[str, _Pages] = WeakValueDictionary()
 
-    def open(self, path: str, mode: str = "rb", **options: Any) -> _File:
-        return _File(self._find(path))
+    def open(self, path: str, mode: str = "rb", **options: Any) -> io.IOBase:
+        return io.BytesIO(_BLANK) if path == "remote/blank" else _File(self._find(path))
 
     def size(self, path: str) -> int:
         return self._find(path).size
@@ -140,8 +139,9 @@ class _Folder(MultiByteRangeResourceContainer):
 
 
 _FOLDER, _NUMBERS, _CONTEXT = _Folder(), count(), Context()
-_REGISTRATION = _opener_registration("remote/file", _FOLDER)
-_PREFIX = _CONTEXT.run(_REGISTRATION.__enter__)
+# `rasterio.open(opener=...)` adds a file system to GDAL for each dataset, which is not safe while other threads read.
+# So one blank raster is opened that way and stays open, and all the others are found beside it.
+_KEPT_OPEN = _CONTEXT.run(rasterio.open, "remote/blank", opener=_FOLDER, driver="VRT")
 
 
 class RemoteDataset(DatasetReader):
@@ -150,7 +150,7 @@ class RemoteDataset(DatasetReader):
     def __init__(self, path: str, drivers: list[str]) -> None:
         self._path, self._context = path, _CONTEXT.copy()
         self._pages = _Pages(path.removeprefix(remote.PREFIX))
-        name = f"{_PREFIX}{next(_NUMBERS)}"
+        name = f"{_KEPT_OPEN.name}{next(_NUMBERS)}"
         _FOLDER.files[name.rpartition("/")[2]] = self._pages
         self.reading(lambda: DatasetReader.__init__(self, name, driver=drivers))
 
