@@ -26,16 +26,14 @@ from floodvit.scores import scores
 from floodvit.sources import IngestConfig
 from floodvit.sources.admin import read_boundaries
 from floodvit.sources.area import read_area
-from floodvit.sources.mask import Mask, MaskConfig, open_mask
-from floodvit.sources.overlay import LAYER_SUFFIXES, RasterFile, chunks, reproject_to_match
-from floodvit.sources.vectors import Kind, Layer, all_shapes, all_warnings, read_layers, split_choice
-from floodvit.sources.verdicts import read_verdicts
+from floodvit.sources.mask import Mask, MaskConfig, mask_of, read_shapes
+from floodvit.sources.overlay import RasterFile, chunks, reproject_to_match
+from floodvit.sources.vectors import Kind, Layer, all_shapes, all_warnings, split_choice
+from floodvit.sources.verdicts import as_classes, read_verdicts
 from floodvit.strip import CLASSES, MapBand, Strip
 
 FORMAT_VERSION = 1
 _AGREEMENT = MapBand("agreement")
-#: The most pixels of either map that are held at once.
-_CHUNK_PIXELS = 4_000_000
 
 
 @dataclass
@@ -65,9 +63,10 @@ def _compare(delivery: Path, truth: str, config: CompareConfig) -> Comparison:
     ours = RasterFile.open(delivery / "classes.tif")
     grid, agreement = ours.grid, _agreement_table(config.flood_only)
     levels, warnings = _levels(recorded, config, ours)
-    points = None if path.suffix.lower() in LAYER_SUFFIXES else _field_points(truth)
+    layers = read_shapes(truth, Kind.POLYGON, Kind.POINT)
     reading = replace(config.ingest, districts=config.districts or recorded.districts)
-    mask = None if points else open_mask(truth, config.mask, reading, grid)
+    are_points = bool(layers) and not (shapely.get_dimensions(all_shapes(layers)) == Kind.POLYGON).any()
+    points, mask = (layers, None) if are_points else (None, mask_of(truth, layers, config.mask, reading, grid))
     identity = xxhash.xxh3_64_hexdigest(ascii((recorded.summary["scene_id"], truth, config)).encode())
     output_dir = Path(config.output_dir or recorded.folder.parent)
 
@@ -132,25 +131,20 @@ def _levels(recorded: Recorded, config: CompareConfig, ours: RasterFile) -> tupl
         return [], [f"No unit is scored: {error.args[0]}: {error.args[1]}. Give --districts."]
 
 
-def _field_points(truth: str) -> list[Layer] | None:
-    """The file's layers, unless they are of polygons."""
-    layers = read_layers(truth, Kind.POLYGON, Kind.POINT, takes_column=True)
-    return None if (shapely.get_dimensions(all_shapes(layers)) == Kind.POLYGON).any() else layers
-
-
 def _place(layers: list[Layer], flood_map: FloodMap) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The points, the number of each one's pixel or -1, and the class that each was marked as."""
     shapes, grid = shapely.centroid(all_shapes(layers)), flood_map.grid
     placed = grid.to_pixels(shapes)
-    classes = {True: FloodClass.WATER, False: FloodClass.DRY, None: FloodClass.NOT_OBSERVED}
-    truths = np.array([classes[is_water] for layer in layers for is_water in read_verdicts(layer)])
+    truths = np.concatenate([as_classes(read_verdicts(layer)) for layer in layers])
     return shapes, pixels_at(shapely.get_x(placed), shapely.get_y(placed), grid), truths
 
 
 def _strips(ours: RasterFile, truth: Mask | None, agreement: np.ndarray) -> Iterator[Strip]:
     """The delivery's classes, with their agreement with the truth's pixel under each one's centre."""
     finer = max(1, math.prod(ours.grid.pixel_m) / math.prod((truth or ours).grid.pixel_m))
-    for window in chunks(ours.grid.window, pixels=math.ceil(_CHUNK_PIXELS / finer)):
+    usual = next(chunks(ours.grid.window))
+    # A finer truth has more pixels under each of ours.
+    for window in chunks(ours.grid.window, pixels=math.ceil(usual.width * usual.height / finer)):
         strip = Strip(ours.read(window, masked=FloodClass.OUTSIDE).astype(np.uint8), top=window.row_off)
         if truth:
             theirs = np.full_like(strip.classes, FloodClass.OUTSIDE)

@@ -1,6 +1,7 @@
 """The exceptions that floodvit raises on purpose."""
 
 import re
+from collections.abc import Sequence
 
 #: An address's user and password, and its query or fragment. `pathlib` leaves one slash of the two.
 _SECRET_PARTS = re.compile(
@@ -48,6 +49,11 @@ class DeviceError(FloodvitError):
 
 def without_secrets(text: str) -> str:
     return _QUERY.sub("", _SECRET_PARTS.sub(r"\g<scheme>\g<place>", text))
+
+
+def listed(names: Sequence[str], most: int = 16) -> str:
+    """Some names for a message, with the number of the rest."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def require(condition: bool, key: str, expectation: str) -> None:

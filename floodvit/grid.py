@@ -18,8 +18,9 @@ _ELLIPSOID = Geod(ellps="WGS84")
 _AREA_NODES = 33
 
 
-def _apply(transform: Affine, x: Any, y: Any) -> tuple[Any, Any]:
-    return transform @ (x, y)
+def utm_crs(lon: float, lat: float) -> CRS:
+    """The UTM zone that holds a point."""
+    return CRS.from_epsg((32601 if lat >= 0 else 32701) + int((lon + 180) // 6) % 60)
 
 
 @lru_cache(maxsize=16)
@@ -47,6 +48,10 @@ class Grid:
     def window(self) -> Window:
         return Window(0, 0, self.width, self.height)
 
+    def describe(self) -> dict[str, Any]:
+        """As summary.json states it."""
+        return {"crs": str(self.crs), "shape": list(self.shape), "pixel_m": round(max(self.pixel_m), 2)}
+
     def crop(self, window: Window) -> "Grid":
         transform = self.transform @ Affine.translation(window.col_off, window.row_off)
         return Grid(self.crs, transform, int(window.height), int(window.width))
@@ -59,11 +64,6 @@ class Grid:
             height=-(-self.height // rows),
             width=-(-self.width // columns),
         )
-
-    def buffered(self, metres: float) -> "Grid":
-        """This grid with a margin on every side."""
-        rows, columns = (int(np.ceil(metres / side)) for side in self.pixel_m)
-        return self.crop(Window(-columns, -rows, self.width + 2 * columns, self.height + 2 * rows))
 
     def resized(self, shape: tuple[int, int]) -> "Grid":
         """The same ground as so many (rows, columns)."""
@@ -80,8 +80,7 @@ class Grid:
 
     def lonlat(self, columns: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """WGS 84 longitude and latitude. Longitude runs on past 180 rather than jump within the grid."""
-        x, y = _apply(self.transform, columns, rows)
-        lon, lat = self._to_wgs84.transform(x, y)
+        lon, lat = self._to_wgs84.transform(*self.transform @ (columns, rows))  # type: ignore[operator]
         with np.errstate(invalid="ignore"):
             return lon + 360 * np.round((self.centre[0] - lon) / 360), lat
 
@@ -91,7 +90,7 @@ class Grid:
         if self.crs and self.crs.is_geographic:
             middle, _ = self.transform @ (self.width / 2, self.height / 2)
             x = x + 360 * np.round((middle - x) / 360)
-        return _apply(~self.transform, x, y)
+        return ~self.transform @ (x, y)
 
     def metres(self, pixels: np.ndarray) -> np.ndarray:
         """Roughly how far down and across the grid these pixels lie, numbered row after row, in a last axis."""
@@ -169,7 +168,7 @@ class Grid:
         if not (self.crs and other.crs):
             return self.shape == other.shape
         corners = np.array([[0, 1, 0], [0, 0, 1]])
-        theirs = _apply(~self.transform @ other.transform, *corners * [[other.width], [other.height]])
+        theirs = ~self.transform @ other.transform @ tuple(corners * [[other.width], [other.height]])
         gap = np.abs(np.array(theirs) - corners * [[self.width], [self.height]]).max()
         return self.crs == other.crs and bool(gap <= 0.51 * max(1, self.width / other.width))
 

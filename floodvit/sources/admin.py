@@ -11,9 +11,9 @@ import numpy as np
 import shapely
 from pyproj import Transformer
 
-from floodvit.errors import InputError
+from floodvit.errors import InputError, listed
 from floodvit.sources.names import names_of
-from floodvit.sources.vectors import Kind, listed, read_layers
+from floodvit.sources.vectors import Kind, read_layers
 
 
 @dataclass(frozen=True)

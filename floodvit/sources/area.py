@@ -27,7 +27,6 @@ class Area(NamedTuple):
 
     window: Window
     outline: shapely.Geometry | None  #: in the whole grid's pixels; the ground beyond it is left out
-    title: str
 
 
 def read_area(config: IngestConfig) -> np.ndarray | None:
@@ -56,26 +55,26 @@ def unit_name(config: IngestConfig) -> str | None:
     return config.area
 
 
-def find_area(config: IngestConfig, grid: Grid, name: str) -> Area | None:
-    """The smallest window that holds `read_area`, on the grid of the input called ``name``."""
-    if (shapes := read_area(config)) is None:
-        return None
-    subject = config.area or "--bbox"
+def find_area(shapes: np.ndarray | None, config: IngestConfig, grid: Grid, name: str) -> Area:
+    """The smallest window that holds the ``shapes`` of `read_area`, on the grid of the input called ``name``."""
+    if shapes is None:
+        return Area(grid.window, None)
     outline = shapely.union_all(shapely.make_valid(grid.to_pixels(shapes), method="structure", keep_collapsed=False))
     (inside,) = grid.clip(np.array([outline]))
     if not inside.area:
         cause = f"the area does not overlap {name}, which is {grid.whereabouts}"
         remedy = "Give a scene of that unit" if unit_name(config) else "Check the area, with longitude first"
-        raise NoOverlapError(subject, cause, remedy)
+        raise NoOverlapError(config.area or "--bbox", cause, remedy)
     left, top = np.floor(inside.bounds[:2]).astype(int).tolist()
     right, bottom = np.ceil(inside.bounds[2:]).astype(int).tolist()
-    return Area(Window(left, top, right - left, bottom - top), outline if config.area else None, Path(subject).name)
+    return Area(Window(left, top, right - left, bottom - top), outline if config.area else None)
 
 
-def crop_to_area(scene: Scene, config: IngestConfig) -> Scene:
-    if (area := find_area(config, scene.native, scene.name)) is None:
+def crop_to_area(scene: Scene, shapes: np.ndarray | None, config: IngestConfig) -> Scene:
+    if shapes is None:
         return scene
-    note = f"Only the area of {area.title} is mapped."
+    area = find_area(shapes, config, scene.native, scene.name)
+    note = f"Only the area of {Path(config.area or '--bbox').name} is mapped."
     return replace(scene, area=area.window, outline=area.outline, notes=(*scene.notes, note))
 
 

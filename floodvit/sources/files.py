@@ -1,5 +1,6 @@
 """List the files of a folder, a zip or a tar alike. Archives are read in place and never extracted."""
 
+import hashlib
 import lzma
 import os
 import re
@@ -82,6 +83,11 @@ def stamp(path: str) -> tuple[str | int, ...]:
     on_disk, member = locate_member(path)
     status = on_disk.stat()
     return str(on_disk.resolve()), str(member), status.st_size, status.st_mtime_ns
+
+
+def identity_of(*facts: object) -> str:
+    """A short name for an input, from its files' stamps and whatever else decides its map."""
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
 def locate_member(path: str) -> tuple[Path, Path]:

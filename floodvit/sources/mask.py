@@ -1,6 +1,5 @@
 """Someone else's flood map as a source: a raster of codes, a classes.tif of floodvit's, or polygons of water."""
 
-import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,23 +10,22 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import shapely
 from affine import Affine
-from rasterio.crs import CRS
-from rasterio.features import geometry_mask
 from rasterio.windows import Window
 
 from floodvit.classes import FloodClass
 from floodvit.errors import InputError, require
 from floodvit.fields import numbers, option
-from floodvit.grid import Grid
+from floodvit.grid import Grid, utm_crs
 from floodvit.sources.area import find_area, read_area
 from floodvit.sources.config import IngestConfig
 from floodvit.sources.export_tiles import export_of
-from floodvit.sources.files import stamp
+from floodvit.sources.files import identity_of, stamp
 from floodvit.sources.overlay import LAYER_SUFFIXES, RasterLayer, burn, chunks, open_tiles
+from floodvit.sources.pixels import beyond_outline
 from floodvit.sources.source import MapSource
 from floodvit.sources.times import parse_time, time_in_name
 from floodvit.sources.vectors import Kind, Layer, all_shapes, all_warnings, read_layers, require_near, split_choice
-from floodvit.sources.verdicts import water_or_not
+from floodvit.sources.verdicts import as_classes, water_or_not
 from floodvit.strip import Strip
 
 #: Polygons are drawn on pixels of this size, or on larger ones where the map would have more pixels a side than this.
@@ -71,40 +69,42 @@ class Mask(MapSource):
         return (Strip(self.read(window), top=window.row_off) for window in chunks(self.grid.window))
 
 
-def open_mask(source: str, config: MaskConfig, ingest: IngestConfig, grid: Grid | None = None) -> Mask:
-    """``ingest`` gives the time that the map is of, and any area. Polygons are drawn on any ``grid`` given."""
+def open_mask(source: str, config: MaskConfig, ingest: IngestConfig) -> Mask:
+    """``ingest`` gives the time that the map is of, and any area."""
+    return mask_of(source, read_shapes(source, Kind.POLYGON), config, ingest)
+
+
+def read_shapes(source: str, *kinds: Kind) -> list[Layer]:
+    """The layers of a map that is drawn as shapes, of the first of these kinds that it has. A raster has none."""
     path, choice = split_choice(source)
-    is_raster = path.suffix.lower() in LAYER_SUFFIXES
-    require(not (is_raster and choice), source, "a raster without a layer or a column")
-    require(is_raster or not (config.water or config.dry), "--water and --dry", "them only with a raster")
+    if path.suffix.lower() not in LAYER_SUFFIXES:
+        return read_layers(source, *kinds, takes_column=True, one_kind=True)
+    require(not choice, source, "a raster without a layer or a column")
+    return []
+
+
+def mask_of(source: str, layers: list[Layer], config: MaskConfig, ingest: IngestConfig, on: Grid | None = None) -> Mask:
+    """The map, given what `read_shapes` found in it. Polygons are drawn ``on`` any grid given."""
+    require(not (layers and (config.water or config.dry)), "--water and --dry", "them only with a raster")
+    (path, choice), area = split_choice(source), read_area(ingest)
     export = export_of(str(path))
-    drawing = _from_raster(export.tiles, config) if is_raster else _from_polygons(source, ingest, grid)
-    area = find_area(ingest, drawing.grid, path.name)
-    part = area.window if area else drawing.grid.window
+    drawing = _from_polygons(layers, area, on) if layers else _from_raster(export.tiles, config)
+    part, outline = find_area(area, ingest, drawing.grid, path.name)
 
     def read(window: Window) -> np.ndarray:
         window = Window(part.col_off + window.col_off, part.row_off + window.row_off, window.width, window.height)
         classes = drawing.read(window)
-        if area and area.outline is not None:
-            beyond = geometry_mask([area.outline], classes.shape, Affine.translation(window.col_off, window.row_off))
-            classes[beyond] = FloodClass.OUTSIDE
+        np.copyto(classes, np.uint8(FloodClass.OUTSIDE), where=beyond_outline(outline, window))
         return classes
 
     grid, maker = drawing.grid.crop(part), config.credit or drawing.maker or path.name
     acquired = parse_time(ingest.acquired) or time_in_name(path.stem)
-    facts = (
-        [stamp(str(Path(tile).absolute())) for tile in export.tiles],
-        choice,
-        config.water,
-        config.dry,
-        str(acquired),
-        grid,
-    )
+    stamps = [stamp(str(Path(tile).absolute())) for tile in export.tiles]
     return Mask(
         name=export.name or path.stem,
         source=source,
         grid=grid,
-        identity=hashlib.sha256(ascii(facts).encode()).hexdigest()[:16],
+        identity=identity_of(stamps, choice, config.water, config.dry, str(acquired), grid),
         sensor=maker,
         acquired=acquired,
         warnings=drawing.warnings,
@@ -171,9 +171,8 @@ def _values_in(layer: RasterLayer) -> tuple[list[float], bool]:
     return present.tolist(), has_gaps
 
 
-def _from_polygons(source: str, ingest: IngestConfig, grid: Grid | None) -> _Drawing:
-    layers = read_layers(source, Kind.POLYGON, takes_column=True)
-    path, shapes, area = layers[0].path, all_shapes(layers), read_area(ingest)
+def _from_polygons(layers: list[Layer], area: np.ndarray | None, grid: Grid | None) -> _Drawing:
+    path, shapes = layers[0].path, all_shapes(layers)
     classes = np.concatenate([_classes_of(layer) for layer in layers])
     grid = grid or _grid_round(shapes if area is None else area, path)
     require_near(layers, grid)
@@ -196,8 +195,7 @@ def _classes_of(layer: Layer) -> np.ndarray:
     """The class of each polygon, which floodvit's own polygons state."""
     if {*(labels := layer.columns.get("class", [""]))} <= _BY_LABEL.keys():
         return np.array([_BY_LABEL[label] for label in labels])
-    by_verdict = {True: FloodClass.WATER, False: FloodClass.DRY, None: FloodClass.NOT_OBSERVED}
-    return np.array([by_verdict[is_water] for is_water in water_or_not(layer)])
+    return as_classes(water_or_not(layer))
 
 
 def _grid_round(shapes: np.ndarray, path: Path) -> Grid:
@@ -205,8 +203,7 @@ def _grid_round(shapes: np.ndarray, path: Path) -> Grid:
     west, south, east, north = shapely.total_bounds(shapes)
     if max(east - west, north - south) > _MAX_DEGREES:
         raise InputError(path, f"it is past the limit of {_MAX_DEGREES} degrees a side", "Narrow it with --area")
-    zone = int((west + east) / 2 + 180) % 360 // 6 + 1
-    metres = Grid(CRS.from_epsg((32600 if south + north >= 0 else 32700) + zone), Affine.scale(1, -1), 1, 1)
+    metres = Grid(utm_crs((west + east) / 2, (south + north) / 2), Affine.scale(1, -1), 1, 1)
     edge = shapely.get_coordinates(shapely.box(west, south, east, north).segmentize(0.1))
     low, high = np.array(metres.position(*edge.T)).min(axis=1), np.array(metres.position(*edge.T)).max(axis=1)
     side = _PIXEL_M * max(1, math.ceil((high - low).max() / _PIXEL_M / _MAX_SIDE))

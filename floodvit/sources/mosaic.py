@@ -14,11 +14,11 @@ from rasterio.windows import Window
 
 from floodvit.errors import InputError, NoOverlapError
 from floodvit.grid import Grid
-from floodvit.sources.area import crop_around, crop_to_area
+from floodvit.sources.area import crop_around, crop_to_area, read_area
 from floodvit.sources.bands import Modality
 from floodvit.sources.config import IngestConfig
 from floodvit.sources.export_tiles import export_of
-from floodvit.sources.opening import open_scene
+from floodvit.sources.opening import whole_scene
 from floodvit.sources.scene import Scene
 from floodvit.sources.source import Source
 from floodvit.sources.stitched import Stitched, describe_scenes, joint_identity
@@ -72,10 +72,8 @@ class Mosaic:
         return self.scenes[-1].pass_facts | {"sensor": _sensors(self.scenes)}
 
     def describe(self) -> dict[str, Any]:
-        grid = self.grid
-        size = {"crs": str(grid.crs), "shape": list(grid.shape), "pixel_m": round(max(grid.pixel_m), 2)}
         times = {"pass_times_utc": list(map(utc_text, self.pass_times))}
-        return self.scenes[-1].describe() | size | describe_scenes(self.scenes) | times
+        return self.scenes[-1].describe() | self.grid.describe() | describe_scenes(self.scenes) | times
 
 
 def open_mosaic(
@@ -88,13 +86,12 @@ def open_mosaic(
     """
     exports = [export_of(source) for source in sources]
     sources = list(dict.fromkeys(tile for export in exports for tile in export.tiles))
-    scenes, warnings, refusal = dict[str, Scene](), [], None
+    scenes, warnings, refusal, area = dict[str, Scene](), [], None, read_area(config)
     for source in sources:
         try:
-            scene, first = open_scene(source, config), next(iter(scenes.values()), None)
-            # A raw slice can be geocoded straight onto its neighbour's UTM zone.
-            if first and type(first) is type(scene) and first.grid.crs != scene.grid.crs and hasattr(scene, "in_crs"):
-                scene = crop_to_area(scene.in_crs(first.grid.crs), config)
+            scene = whole_scene(source, config)
+            scene = crop_to_area(scene.aligned_with(next(iter(scenes.values()), scene)), area, config)
+            scene.require_readable()
             scenes[scene.identity] = crop_around(scene, near) if near else scene
         except NoOverlapError as error:
             refusal = error

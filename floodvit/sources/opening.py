@@ -5,6 +5,7 @@ from pathlib import Path
 from floodvit.errors import InputError
 from floodvit.grid import Grid
 from floodvit.sources import readers
+from floodvit.sources.area import crop_to_area, read_area
 from floodvit.sources.bands import ESSENTIAL_OPTICAL_BANDS, OPTICAL_BANDS, SAR_BANDS, Band
 from floodvit.sources.config import IngestConfig
 from floodvit.sources.files import local_file
@@ -31,13 +32,13 @@ def open_scene(source: str | Path, config: IngestConfig) -> Scene:
 
 def locate_scene(source: str | Path, config: IngestConfig) -> Scene:
     """As `open_scene`, for a caller that needs only the name and the grid. A raw GRD then needs no DEM."""
-    name, product = readers.read_product(str(source), config)
-    scene = _assemble(name, display(str(source)), product, config, placed=True)
-    if config.bbox or config.area:
-        from floodvit.sources.area import crop_to_area
+    return crop_to_area(whole_scene(source, config), read_area(config), config)
 
-        return crop_to_area(scene, config)
-    return scene
+
+def whole_scene(source: str | Path, config: IngestConfig) -> Scene:
+    """As `locate_scene`, but not yet cut to any area."""
+    name, product = readers.read_product(str(source), config)
+    return _assemble(name, display(str(source)), product, config, placed=True)
 
 
 def open_chip(path: Path, config: IngestConfig) -> Scene:

@@ -1,8 +1,12 @@
 """A window of calibrated pixels, and what is done to it whatever the product."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+import shapely
+from affine import Affine
+from rasterio.features import geometry_mask
+from rasterio.windows import Window
 
 from floodvit.sources.bands import Modality
 
@@ -15,6 +19,21 @@ _LONGEST_ZERO_RUN, _DARKEST_NEIGHBOUR_DB = 48, -16.0
 class Pixels(NamedTuple):
     values: np.ndarray  #: float32 (band, row, column) in dB or reflectance; NaN in every band where unseen
     hidden: np.ndarray  #: bool (row, column): inside the image, but under cloud, shadow or layover
+
+    def without(self, outside: np.ndarray) -> Self:
+        """Put these (row, column) pixels outside the image, in place."""
+        if outside.any():
+            np.copyto(self.values, np.nan, where=outside)
+            np.copyto(self.hidden, False, where=outside)
+        return self
+
+
+def beyond_outline(outline: shapely.Geometry | None, window: Window) -> np.ndarray:
+    """Which pixels of a window lie outside an outline that is in the whole grid's pixels. Without one, none does."""
+    shape = int(window.height), int(window.width)
+    if outline is None:
+        return np.zeros(shape, bool)
+    return geometry_mask([outline], shape, Affine.translation(window.col_off, window.row_off))
 
 
 def zero_fill(zeros: np.ndarray, values: np.ndarray, missing: np.ndarray, modality: Modality) -> np.ndarray:

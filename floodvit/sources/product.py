@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from floodvit.errors import InputError
+from floodvit.errors import InputError, listed
 from floodvit.sources.bands import Band
 from floodvit.sources.config import IngestConfig
 from floodvit.sources.files import File
@@ -52,11 +52,6 @@ def refuse_band_names(source: str, config: IngestConfig) -> None:
     if config.bands:
         cause = "--bands names the bands of one raster, not of a product"
         raise InputError(source, cause, "Leave it out, or give a raster")
-
-
-def listed(names: list[str], most: int = 16) -> str:
-    """Names for a message, cut short if there are many."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 class Candidate(NamedTuple):

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from floodvit.errors import InputError
-from floodvit.sources.vectors import Layer, all_warnings, listed
+from floodvit.errors import InputError, listed
+from floodvit.sources.vectors import Layer, all_warnings
 
 _WITH_LINKS = ("motorway", "trunk", "primary", "secondary", "tertiary")
 #: The values of OpenStreetMap's highway tag that a motor vehicle can use. Many village roads are tagged as tracks.

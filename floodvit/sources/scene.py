@@ -1,7 +1,6 @@
 """The one type that every reader returns: a grid, and windowed reads of calibrated bands."""
 
-import hashlib
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -10,8 +9,6 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from affine import Affine
-from rasterio.features import geometry_mask
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
@@ -20,11 +17,11 @@ from floodvit.grid import Grid
 from floodvit.memory import row_blocks
 from floodvit.sources.bands import SAR_BANDS, Band, Modality, Units, blank_out, to_db, to_power
 from floodvit.sources.border import BorderNoise, find_border_noise, suspect_rows
-from floodvit.sources.files import stamp
-from floodvit.sources.pixels import Pixels, average, true_zero_db, zero_fill
+from floodvit.sources.files import identity_of, stamp
+from floodvit.sources.pixels import Pixels, average, beyond_outline, true_zero_db, zero_fill
 from floodvit.sources.quality import QualityMask
 from floodvit.sources.raster import open_raster, read_stored
-from floodvit.sources.times import utc_text
+from floodvit.sources.times import describe_pass
 
 _STRIP_ROWS = 256
 _MAX_STRIP_ROWS = 1024
@@ -67,20 +64,22 @@ class Scene:
 
     @property
     def pass_facts(self) -> dict[str, str | None]:
-        """The sensor and the pass time, as every output states them."""
-        return {"sensor": self.sensor, "acquired_utc": utc_text(self.acquired) if self.acquired else None}
+        return describe_pass(self.sensor, self.acquired)
 
     @cached_property
     def identity(self) -> str:
         """The same for the same part of the same, unmodified files; otherwise different, whatever their names."""
         part = tuple(self.native.transform), self.native_window.flatten(), self.outline and self.outline.wkb
-        facts = str(self.acquired), part, [(stamp(band.path), band.index) for band in self.bands]
-        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+        return identity_of(str(self.acquired), part, [(stamp(band.path), band.index) for band in self.bands])
 
     @cached_property
     def grid(self) -> Grid:
         """The grid of what `read` returns, and of the maps."""
         return self.native.crop(self.native_window).coarsen(*self.factors)
+
+    def aligned_with(self, other: "Scene") -> "Scene":
+        """The whole scene, on the other's pixels if it has none of its own yet."""
+        return self
 
     def require_readable(self) -> None:
         """Refuse a scene that has a grid, but lacks something that its pixels need."""
@@ -97,8 +96,12 @@ class Scene:
             if dataset.driver == "GTiff" and block > _STRIP_ROWS and self.native_window.width > _WIDE:
                 block //= 2
         rows = -(-block * max(1, _STRIP_ROWS // block) // self.factors[0])
-        height, width = self.grid.shape
-        yield from self.read_windows(Window(0, top, width, min(rows, height - top)) for top in range(0, height, rows))
+        yield from self.read_windows(self.windows(rows))
+
+    def windows(self, rows: int | None = None) -> Iterator[Window]:
+        """Full-width strips of `grid`, from the top."""
+        (height, width), rows = self.grid.shape, rows or _STRIP_ROWS
+        return (Window(0, top, width, min(rows, height - top)) for top in range(0, height, rows))
 
     def read_windows(self, windows: Iterable[Window]) -> Generator[Pixels, None, None]:
         """Read several windows of `grid`, opening each file once."""
@@ -114,9 +117,7 @@ class Scene:
             "modality": self.modality,
             "bands": {band.name: {fact: getattr(band, fact) for fact in facts} for band in self.bands},
             "masks": sorted({mask.kind for mask in self.masks}),
-            "crs": str(self.grid.crs),
-            "shape": list(self.grid.shape),
-            "pixel_m": round(max(self.grid.pixel_m), 2),
+            **self.grid.describe(),
             "native_pixel_m": round(max(self.native.pixel_m), 2),
             "notes": list(self.notes),
         }
@@ -146,14 +147,15 @@ class Scene:
                 self.native_window,
             )
 
+    def _native(self, window: Window) -> Window:
+        """A window of `grid` as one of ``native``."""
+        (rows, columns), whole = self.factors, self.native_window
+        left, top, width, height = map(int, window.flatten())
+        native = Window(whole.col_off + left * columns, whole.row_off + top * rows, width * columns, height * rows)
+        return native.intersection(whole)
+
     def _read(self, datasets: dict[str, DatasetReader], window: Window) -> Pixels:
-        rows, columns = self.factors
-        native = Window(
-            self.native_window.col_off + window.col_off * columns,
-            self.native_window.row_off + window.row_off * rows,
-            window.width * columns,
-            window.height * rows,
-        ).intersection(self.native_window)
+        native = self._native(window)
         values, hidden = self._read_native(datasets, native)
         if self.modality is Modality.SAR and self.masks_border_noise:
             suspect = suspect_rows(values[0], self.bands[0], native, self.native)
@@ -163,7 +165,7 @@ class Scene:
         if self.factors != (1, 1):
             if units is Units.DB:
                 values, units = to_power(values), Units.POWER
-            values, hidden = average(Pixels(values, hidden), rows, columns)
+            values, hidden = average(Pixels(values, hidden), *self.factors)
         return Pixels(to_db(values) if units in (Units.POWER, Units.AMPLITUDE) else values, hidden)
 
     def _read_native(self, datasets: dict[str, DatasetReader], window: Window) -> Pixels:
@@ -189,18 +191,9 @@ class Scene:
             masked, beyond = mask.decode(stored(mask.path, [mask.index])[0], datasets[mask.path].nodata)
             hidden |= masked
             outside |= beyond
-        if self.outline is not None:
-            beyond = self._beyond_outline(window)
-            outside |= beyond
-            hidden &= ~beyond
         for rows in row_blocks(values):
             blank_out(values[:, rows], outside[rows] | hidden[rows])
-        return Pixels(values, hidden)
-
-    def _beyond_outline(self, window: Window) -> np.ndarray:
-        """Which pixels of a window of ``native`` lie outside ``outline``."""
-        shape = int(window.height), int(window.width)
-        return geometry_mask([self.outline], shape, Affine.translation(window.col_off, window.row_off))
+        return Pixels(values, hidden).without(beyond_outline(self.outline, window))
 
     def _calibrate(self, values: np.ndarray) -> np.ndarray:
         """Calibrate some whole rows of stored (band, row, column) values in place. Returns where they are fill."""

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from floodvit.grid import Grid
 from floodvit.sources.backdrop import Backdrop
-from floodvit.sources.times import utc_text
+from floodvit.sources.times import describe_pass
 from floodvit.strip import Strip
 
 
@@ -63,9 +63,7 @@ class MapSource(ABC):
 
     @property
     def pass_facts(self) -> dict[str, str | None]:
-        return {"sensor": self.sensor, "acquired_utc": utc_text(self.acquired) if self.acquired else None}
+        return describe_pass(self.sensor, self.acquired)
 
     def describe(self) -> dict[str, Any]:
-        grid = self.grid
-        size = {"crs": str(grid.crs), "shape": list(grid.shape), "pixel_m": round(max(grid.pixel_m), 2)}
-        return {"source": self.source, "modality": None, **size}
+        return {"source": self.source, "modality": None, **self.grid.describe()}

@@ -9,20 +9,17 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from affine import Affine
-from rasterio.features import geometry_mask
 from rasterio.warp import Resampling
 from rasterio.windows import Window
 
 from floodvit.grid import Grid
 from floodvit.sources.area import crop_around
-from floodvit.sources.overlay import chunks, reproject_to_match, window_under
-from floodvit.sources.pixels import Pixels
+from floodvit.sources.overlay import reproject_to_match, window_under
+from floodvit.sources.pixels import Pixels, beyond_outline
 from floodvit.sources.scene import Scene
 from floodvit.sources.times import utc_text
 from floodvit.tiling import RowQueue
 
-_STRIP_ROWS = 256
 #: A scene whose pixels are this much coarser than the mosaic's is interpolated.
 _COARSER = 1.3
 
@@ -53,7 +50,7 @@ class Stitched(Scene):
             readers = [_RowsInOrder(scene, self.grid) for scene in scenes]
             for reader in readers:
                 stack.callback(reader.close)
-            for window in chunks(self.grid.window, pixels=_STRIP_ROWS * self.grid.width):
+            for window in self.windows():
                 yield self._stitch([(reader.scene, reader.read) for reader in readers], window)
                 for reader in readers:
                     if reader.bottom <= window.row_off:
@@ -71,11 +68,7 @@ class Stitched(Scene):
                 theirs, at = _warped(read(there), scene.grid.crop(there), grid.crop(here)), here.toslices()
                 np.copyto(values[:, *at], theirs.values, where=~np.isnan(theirs.values[0]))
                 hidden[at] |= theirs.hidden
-        if self.outline is not None:
-            corner = Affine.translation(*np.add(window.flatten()[:2], self.native_window.flatten()[:2]))
-            beyond = geometry_mask([self.outline], grid.shape, corner)
-            values[:, beyond], hidden[beyond] = np.nan, False
-        return Pixels(values, hidden & np.isnan(values[0]))
+        return Pixels(values, hidden & np.isnan(values[0])).without(beyond_outline(self.outline, self._native(window)))
 
 
 class _RowsInOrder:

@@ -17,6 +17,11 @@ def utc_text(time: datetime | float) -> str:
     return f"{utc:%Y-%m-%dT%H:%M:%SZ}"
 
 
+def describe_pass(sensor: str, acquired: datetime | None) -> dict[str, str | None]:
+    """The sensor and the pass time, as every output states them."""
+    return {"sensor": sensor, "acquired_utc": utc_text(acquired) if acquired else None}
+
+
 def parse_time(text: object) -> datetime | None:
     """An ISO 8601 date and time in UTC, which it is taken to be in unless it says otherwise.
 

@@ -21,7 +21,7 @@ import numpy as np
 import shapely
 from pyproj.exceptions import ProjError
 
-from floodvit.errors import InputError, NoOverlapError
+from floodvit.errors import InputError, NoOverlapError, listed
 from floodvit.fields import comma_list
 from floodvit.grid import Grid
 from floodvit.sources.points import FAULT
@@ -79,6 +79,7 @@ def read_layers(
     attributes: bool | str = True,
     takes_column: bool = False,
     several: bool = False,
+    one_kind: bool = False,
     prefer: str | None = None,
 ) -> list[Layer]:
     """The layers that ``FILE[:LAYER][:COLUMN]`` names, with only their shapes of these kinds.
@@ -89,7 +90,7 @@ def read_layers(
     warnings name any that could have been used and was not.
 
     ``attributes`` is false where none is needed, or a pattern for the titles of those that are. A COLUMN is refused
-    unless the caller ``takes_column``.
+    unless the caller ``takes_column``. With ``one_kind``, only the first of ``kinds`` that the layers have is kept.
     """
     path, choice = split_choice(source)
     with refusing(path):
@@ -104,12 +105,15 @@ def read_layers(
         by_kind = [layer for layer in fitting if layer.dimensions in (kinds[0], None)]
         meant = fitting if named or several else by_name or by_kind or fitting
         options: dict[str, list[str]] = {} if attributes else {"columns": []}
-        layers = [layer for one in meant if (layer := layer_of(path, one.name, one.read(**options), kinds, attributes))]
+        frames = [(one.name, one.read(**options)) for one in meant]
+        for tried in [(kind,) for kind in kinds] if one_kind else [kinds]:
+            if layers := [layer for one in frames if (layer := layer_of(path, *one, tried, attributes))]:
+                break
     if not layers:
         what = choice if named else "the file"
         raise InputError(path, f"{what} holds no {kinds[0].name.lower()}", "Check that it is the right file and layer")
     # People sort one set of places or units into a KML file's folders.
-    if len(layers) > 1 and path.suffix.lower() in KML_SUFFIXES and (several or Kind.POINT in kinds):
+    if len(layers) > 1 and path.suffix.lower() in KML_SUFFIXES and (several or Kind.POINT in tried):
         layers = [_merge(layers)]
     if takes_column:
         # FILE:NAME may name both a layer and its column.
@@ -150,11 +154,6 @@ def read_near(files: list[str], read: Callable[[str], list[Layer]], grid: Grid) 
     if not near:
         raise grid.no_overlap(", ".join(files))
     return near, [*notes, *all_warnings(near)]
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    """Some names for a message, with the number of the rest."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def ask_for_column(layer: Layer, cause: str, titles: Sequence[str]) -> InputError:

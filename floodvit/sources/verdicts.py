@@ -3,6 +3,9 @@
 import re
 from dataclasses import replace
 
+import numpy as np
+
+from floodvit.classes import FloodClass
 from floodvit.errors import InputError
 from floodvit.sources.vectors import Layer
 
@@ -64,6 +67,12 @@ def read_verdicts(layer: Layer) -> list[bool | None]:
             remedy = f"Give each one's {titles[0]} as water or dry, or leave it empty"
             raise InputError(layer.path, f"feature {number} is marked {cell.casefold()!r}", remedy)
     return [meanings.get(_word(cell)) for cell in cells]
+
+
+def as_classes(verdicts: list[bool | None]) -> np.ndarray:
+    """Ground with no verdict was not observed."""
+    classes = {True: FloodClass.WATER, False: FloodClass.DRY, None: FloodClass.NOT_OBSERVED}
+    return np.array([classes[is_water] for is_water in verdicts], np.uint8)
 
 
 def _meanings(layer: Layer, title: str) -> dict[str, bool]:

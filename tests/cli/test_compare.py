@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import rasterio
 from affine import Affine
-from shapely import box
+from shapely import Point, box
 
 import floodvit
 from floodvit.cli import main
@@ -72,6 +72,13 @@ def test_polygons_that_are_marked_say_nothing_of_the_rest(capsys):
     marks = write_layer(Path("t.gpkg"), [box(68, 78, 88, 88), box(100, 100, 110, 110)], seen=["dry", "water"])
     summary = compared(capsys, marks)
     assert (summary["compared_ha"], figures(summary)) == (about(3), about([0.5, 0.5, 1]))
+
+
+def test_points_among_polygons_are_left_out_with_a_warning(capsys):
+    marks = write_layer(Path("t.geojson"), [box(98, 78, 198, 178), Point(9, 9)], seen=["water", "dry"])
+    summary = compared(capsys, marks)
+    assert (summary["compared_ha"], summary["iou"]) == (about(629.76), about(2 / 3))
+    assert "1 of the features" in summary["warnings"][0]
 
 
 POINTS = {(90, 90): True, (150, 150): True, (200, 90): True, (100, 100): False, (9, 9): False, (9, 250): True}

@@ -80,7 +80,7 @@ def test_a_zip_too_large_to_hold_is_read_again_but_seldom(tmp_path, dem, monkeyp
     top = flown.write(tmp_path)
     expected, lines, held = opened(top, dem=[dem]).read().values, [], []
     monkeypatch.setattr("floodvit.sources.grd.zipped._CHECKPOINT_BYTES", 20_000)
-    monkeypatch.setattr("floodvit.sources.grd.scene._STRIP_ROWS", 16)
+    monkeypatch.setattr("floodvit.sources.scene._STRIP_ROWS", 16)
     monkeypatch.setattr(measurement._PlainImage, "block", (16, 32))
     monkeypatch.setattr(measurement, "_HELD_PIXELS", 25_000)
     load_row = measurement.Measurement._load_row

@@ -6,7 +6,7 @@ from numpy.polynomial import polynomial
 from pyproj import Transformer
 from rasterio.crs import CRS
 
-from floodvit.grid import Grid
+from floodvit.grid import Grid, utm_crs
 from floodvit.sources.grd.annotation import Annotation, TiePoints
 
 PIXEL_M = 10
@@ -98,7 +98,7 @@ def _earth_fixed(lon: np.ndarray, lat: np.ndarray, height: np.ndarray) -> np.nda
 def utm_zone(ties: TiePoints) -> CRS:
     """The zone of the image's centre."""
     lon = np.angle(np.exp(1j * np.radians(ties.lon)).mean(), deg=True)
-    return CRS.from_epsg((32601 if ties.lat.mean() >= 0 else 32701) + int((lon + 180) // 6) % 60)
+    return utm_crs(lon, ties.lat.mean())
 
 
 def relief_margin_m(ties: TiePoints) -> float:

@@ -1,6 +1,5 @@
 """A GRD product as a `Scene` on a 10 m UTM grid. Each window is calibrated and terrain-corrected when it is read."""
 
-import hashlib
 from collections.abc import Generator, Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -19,16 +18,15 @@ from floodvit.memory import release_freed
 from floodvit.shell import quoted
 from floodvit.sources.bands import blank_out, to_db
 from floodvit.sources.dem import Dem
-from floodvit.sources.files import stamp
+from floodvit.sources.files import identity_of, stamp
 from floodvit.sources.grd.calibration import BORDER_REACH, Calibration, border_zone
 from floodvit.sources.grd.geometry import RangeDoppler, map_grid
 from floodvit.sources.grd.measurement import Measurement
 from floodvit.sources.grd.sea import TieCells
 from floodvit.sources.grd.terrain import TerrainLookup, Tile
-from floodvit.sources.pixels import Pixels
+from floodvit.sources.pixels import Pixels, beyond_outline
 from floodvit.sources.scene import Scene
 
-_STRIP_ROWS = 256
 #: The DEM's coverage is judged at this many points each way.
 _COVERAGE_POINTS = 64
 _DEM_LACKS = "The DEM does not cover"
@@ -51,8 +49,12 @@ class GrdScene(Scene):
         object.__setattr__(self, "warnings", tuple(warnings))
 
     def in_crs(self, crs: CRS) -> "GrdScene":
-        """The whole scene in another projection in metres, such as the UTM zone of the slice next to it."""
+        """The whole scene in another projection in metres."""
         return replace(self, native=map_grid(self.model.annotation.tie_points, crs), area=None, outline=None)
+
+    def aligned_with(self, other: Scene) -> Scene:
+        """A raw slice is geocoded straight onto its neighbour's UTM zone."""
+        return self.in_crs(other.grid.crs) if isinstance(other, GrdScene) and other.grid.crs != self.grid.crs else self
 
     def require_readable(self) -> None:
         self._required_dem()
@@ -70,37 +72,32 @@ class GrdScene(Scene):
     @cached_property
     def identity(self) -> str:
         heights = [stamp(file.path.as_posix()) for file in self.dem.layer.files] if self.dem else []
-        facts = super().identity, [stamp(path) for path in self.documents], heights
-        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+        return identity_of(super().identity, [stamp(path) for path in self.documents], heights)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"masks": ["border noise", "layover", "radar shadow"]}
 
     def strips(self) -> Generator[Pixels, None, None]:
-        height, width = self.grid.shape
-        tops = range(0, height, _STRIP_ROWS)
-        yield from self.read_windows(Window(0, top, width, min(_STRIP_ROWS, height - top)) for top in tops)
+        yield from self.read_windows(self.windows())
 
     def read_windows(self, windows: Iterable[Window]) -> Generator[Pixels, None, None]:
         """Any windows of `grid`. It is quickest if they run from the top down."""
-        terrain, area = TerrainLookup(self.model, self.native, self._required_dem()), self.native_window
+        terrain = TerrainLookup(self.model, self.native, self._required_dem())
         # Each polarisation is inflated in a thread of its own.
         with ExitStack() as stack, ThreadPoolExecutor(len(self.bands)) as pool:
             images = [Measurement(band.path, self.model.annotation, self.grid, stack) for band in self.bands]
             for window in windows:
-                left, top, width, height = map(int, window.flatten())
-                native = Window(area.col_off + left, area.row_off + top, width, height).intersection(area)
-                yield self._geocode(native, terrain, images, pool)
+                yield self._geocode(self._native(window), terrain, images, pool)
 
     def _geocode(self, window: Window, terrain: TerrainLookup, images: list[Measurement], pool: Executor) -> Pixels:
         shape = window.height, window.width
         out = Pixels(np.full((len(images), *shape), np.nan, np.float32), np.zeros(shape, bool))
-        beyond = None if self.outline is None else self._beyond_outline(window)
+        beyond = beyond_outline(self.outline, window)
         work = []
         for tile in terrain.tiles(window):
             left, top, width, height = tile.window.flatten()
             here = Window(left - window.col_off, top - window.row_off, width, height).toslices()
-            if (beyond is None or not beyond[here].all()) and (source := self._source_of(tile)):
+            if not beyond[here].all() and (source := self._source_of(tile)):
                 work.append((tile, source, here))
         sources, map_row = [source for _, source, _ in work], window.row_off - self.native_window.row_off
         list(pool.map(lambda image: image.load(sources, map_row), images))
@@ -108,10 +105,7 @@ class GrdScene(Scene):
         for tile, source, here in work:
             part = Pixels(out.values[:, *here], out.hidden[here])
             self._resample(tile, source, [image.read(source) for image in images], part)
-        if beyond is not None:
-            blank_out(out.values, beyond)
-            out.hidden[beyond] = False
-        return out
+        return out.without(beyond)
 
     def _source_of(self, tile: Tile) -> Window | None:
         """The window of the image that a tile is made from, if it reaches the image."""

@@ -1,6 +1,6 @@
 """Find the one product that the user means, and read its metadata.
 
-A product family is one module with ``find(files) -> Iterator[Candidate]``, listed in `_FAMILIES`.
+A product family is one module with ``find(files) -> Iterator[Candidate]`` in `_FAMILIES`.
 Its ``may_claim(raster)`` goes by one name alone, and spares other rasters a search of their folder.
 """
 
@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from floodvit.errors import InputError
+from floodvit.errors import InputError, listed
 from floodvit.sources import remote
 from floodvit.sources.config import IngestConfig
 from floodvit.sources.files import (
@@ -24,7 +24,7 @@ from floodvit.sources.files import (
     list_folder,
     local_file,
 )
-from floodvit.sources.product import Candidate, Product, listed, refuse_band_names
+from floodvit.sources.product import Candidate, Product, refuse_band_names
 from floodvit.sources.readers import browser, isro, landsat, planet, sentinel1, sentinel2, stac, stack
 
 #: In order of precedence, where two claim one file.
