@@ -1,5 +1,7 @@
 """The Python calls, with what a notebook holds."""
 
+import os
+import re
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
@@ -7,9 +9,12 @@ from pathlib import Path
 import geopandas
 import nbformat
 import numpy as np
+import pandas
 import pytest
 import rasterio
 import rioxarray
+import shapely
+import xarray
 from nbclient import NotebookClient
 from rasterio.io import MemoryFile
 from rasterio.vrt import WarpedVRT
@@ -17,8 +22,8 @@ from shapely import LineString, box
 
 import floodvit
 from floodvit.cli import main
-from tests.layers import about, lonlat, write_halves, write_layer, write_river
-from tests.scenes import DATA, UTM, radar, square, write, write_radar
+from tests.layers import about, lonlat, on_ground, write_halves, write_layer, write_river
+from tests.scenes import DATA, OPTICAL, UTM, counts, optical, radar, square, write, write_radar
 
 THRESHOLD = ["segment.method=threshold"]
 
@@ -42,6 +47,11 @@ def in_memory():
     return dataset
 
 
+def scaled(scales=(2.75e-5,) * 6):
+    stored = counts(optical(), np.array(scales)[:, None, None], -0.2)
+    return write(Path("o.tif"), stored, OPTICAL, attributes={"scales": scales, "offsets": [-0.2] * 6}, nodata=0)
+
+
 SCENES = {
     "dataset": lambda: rasterio.open("a.tif"),
     "in memory": in_memory,
@@ -52,10 +62,21 @@ SCENES = {
     "bands last": lambda: array().transpose("y", "x", "band"),
     "named bands": lambda: array().drop_attrs(deep=False).assign_coords(band=["vv", "vh"]),
     "variables": lambda: array().drop_attrs(deep=False).assign_coords(band=["VV", "VH"]).to_dataset("band"),
+    "in chunks": lambda: array().chunk(100),
+    "south up": lambda: array().sortby("y"),
+    "lat and lon": lambda: array().rename(y="lat", x="lon"),
+    "half floats": lambda: array().astype("float16"),
+    "one named band": lambda: array().assign_coords(band=["VV", "VH"]).sel(band="VH"),
+    "opened by xarray": lambda: xarray.open_dataset("a.tif", engine="rasterio"),
+    "scaled variables": lambda: rioxarray.open_rasterio(scaled(), band_as_variable=True),
+    "scaled on opening": lambda: rioxarray.open_rasterio(scaled(), mask_and_scale=True),
+    "a scale for each band": lambda: rioxarray.open_rasterio(scaled([1e-4] * 3 + [2e-5] * 3)).sel(band=[5, 4, 3, 2]),
+    "another format": lambda: rasterio.open(write(Path("a.img"), radar(), ("VV", "VH"), driver="HFA")),
     "one time": lambda: array().expand_dims(time=[np.datetime64("2024-07-04")]),
 }
 
 
+@pytest.mark.filterwarnings("ignore:Scales differ")
 @pytest.mark.parametrize("form", SCENES)
 def test_a_scene_may_be_an_open_dataset_or_an_array(form):
     results = [
@@ -135,6 +156,13 @@ def test_a_delivery_from_the_release_opens_wherever_it_is(tmp_path):
         (lambda: array().drop_vars("spatial_ref"), {}, "no CRS"),
         (lambda: array().expand_dims(time=2), {}, "one pass"),
         (lambda: "a.tif", {"districts": geopandas.GeoSeries([box(0, 0, 1, 1)])}, "no CRS"),
+        (lambda: "a.tif", {"districts": geopandas.GeoDataFrame({"a": [1]})}, "no geometry"),
+        (lambda: array().isel(x=np.r_[:100, 200:256]), {}, "not evenly spaced"),
+        (lambda: array().isel(x=slice(0)), {}, "empty"),
+        (lambda: array().isel(x=0), {}, "no dimensions y and x"),
+        (lambda: array().sel(band=1, drop=True), {}, "^scene: one unnamed band"),
+        (lambda: "a.tif", {"bbox": box(0, 0, 1, 1)}, "^bbox: .* --bbox W,S,E,N"),
+        (lambda: "a.tif", {"area": ["d.geojson"] * 2}, "^area: .* one input"),
     ],
 )
 def test_what_has_no_place_or_several_times_is_refused(scene, options, cause):
@@ -145,6 +173,106 @@ def test_what_has_no_place_or_several_times_is_refused(scene, options, cause):
 def test_a_misspelt_keyword_lists_the_options():
     with pytest.raises(TypeError, match=r"'district' is not an option.* districts"):
         floodvit.map_scene("a.tif", district="d.geojson")
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments"), [("predict", ["a.tif"]), ("assess", ["a.tif"]), ("compare", ["outputs/a", "a.tif"])]
+)
+def test_the_keywords_are_the_commands_options(command, arguments, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    flags = {*re.findall(r"^  (?:-\w.*?, )?--([\w-]+)", capsys.readouterr().out, re.M)}
+    with pytest.raises(TypeError) as refusal:
+        getattr(floodvit, command.replace("predict", "map_scene"))(*arguments, unknown=1)
+    keywords = str(refusal.value).partition("options are ")[2].replace("fuse_with", "with").replace("_", "-")
+    assert {*keywords.split(", ")} == flags - {"help", "show-config", "json", "mosaic"}
+
+
+def test_options_take_what_python_holds(monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    when = array().assign_coords(time=np.datetime64("2024-07-04T11:57"))["time"]
+    options = {"bands": np.array(["VV", "VH"]), "formats": {"kml"}, "title": 2024, "acquired": when, "output": "~/maps"}
+    result = floodvit.map_scene("~/a.tif", overrides=THRESHOLD[0], **options)
+    assert (result.folder, result.area_ha["water"]) == (Path("maps/a").absolute(), about(100))
+    assert (result.summary["acquired_utc"], "flood.kml" in result.summary["files"]) == ("2024-07-04T11:57:00Z", True)
+
+
+FRAMES = {
+    "index and column": lambda frame: frame.set_index("name", drop=False),
+    "bare index": lambda frame: frame.set_index("name").rename_axis(None).geometry,
+    "aggregated": lambda frame: frame.assign(people=[1, 2]).dissolve("name", aggfunc=["min", "max"]),
+    "odd columns": lambda frame: frame.assign(wait=pandas.to_timedelta([1, 2], "D"), n=1).rename(columns={"n": 0}),
+    "some heights": lambda frame: frame.set_geometry([shapely.force_3d(frame.geometry[0]), frame.geometry[1]]),
+}
+
+
+@pytest.mark.parametrize("form", FRAMES)
+def test_a_frame_may_have_any_index_and_columns(form):
+    result = floodvit.map_scene("a.tif", districts=FRAMES[form](geopandas.read_file("d.geojson")), overrides=THRESHOLD)
+    assert result.districts.set_index("name")["water_ha"].to_dict() == {"=West": about(30), "007": about(70)}
+
+
+def test_places_may_be_a_plain_table_and_warnings_are_logged(caplog):
+    places = pandas.DataFrame([("Wet", *lonlat(90, 90)), ("Lost", None, None)], columns=["name", "lon", "lat"])
+    result = floodvit.map_scene("a.tif", places=places, overrides=THRESHOLD)
+    assert result.places.set_index("name")["status"].to_dict() == {"Wet": "water", "Lost": "no_position"}
+    assert caplog.messages == result.warnings
+    assert "Lost" in caplog.text
+
+
+def test_ground_clipped_from_a_reference_is_not_known_to_be_dry():
+    north = rioxarray.open_rasterio("river.tif", masked=True).rio.clip([on_ground(box(0, 0, 256, 128))], drop=False)
+    area = floodvit.map_scene("a.tif", reference_water=north, overrides=THRESHOLD).area_ha
+    assert (area["flood"], area["normal_water"], area["water"]) == (about(45), about(5), about(50))
+
+
+def test_a_layer_is_known_by_its_files_name_until_something_is_computed_from_it():
+    months = rasterio.open("river.tif").read(1) * 3
+    seasonality = rioxarray.open_rasterio(write(Path("seasonality_90E_30N.tif"), months, ["seasonality"]))
+    for reference, kind in ((seasonality.drop_attrs(deep=False), "seasonal_water"), (seasonality > 1, "normal_water")):
+        assert floodvit.map_scene("a.tif", reference_water=reference, overrides=THRESHOLD).area_ha[kind] == about(10)
+
+
+def test_a_slice_of_a_rotated_array_stays_in_place():
+    rotated = UTM @ UTM.rotation(30)
+    scene = rioxarray.open_rasterio(write_radar(Path("r.tif"), transform=rotated)).isel(x=slice(100, None))
+    placed = floodvit.map_scene(scene, overrides=THRESHOLD).classes.transform
+    assert placed.almost_equals(rotated @ UTM.translation(100, 0), 1e-3)
+
+
+def test_a_result_never_shows_a_later_map_as_its_own():
+    first = floodvit.map_scene("a.tif", overrides=THRESHOLD)
+    second = floodvit.map_scene("a.tif", reference_water="river.tif", overrides=THRESHOLD)
+    assert first.folder == second.folder
+    with pytest.raises(floodvit.InputError, match="mapped again"):
+        _ = first.polygons
+    assert first._repr_png_() is None
+
+
+def test_a_map_with_no_water_has_empty_frames_that_can_be_queried():
+    districts = geopandas.read_file("d.geojson")
+    dry = floodvit.map_scene(array() * 0 - 9, units="dB", districts=districts, roads=districts.boundary)
+    assert [*dry.polygons.columns] == [*floodvit.map_scene("a.tif").polygons.columns]
+    assert dry.polygons.query("`class` == 'flood'")["area_ha"].sum() == dry.routes["route_km"].sum() == 0
+    assert dry.polygons.crs == dry.routes.crs == "EPSG:4326"
+
+
+def test_a_result_is_read_from_any_working_folder(monkeypatch):
+    result = floodvit.map_scene("a.tif", districts="d.geojson", overrides=THRESHOLD)
+    monkeypatch.chdir("outputs")
+    assert result.districts.geom_type.tolist() == ["Polygon"] * 2
+    assert floodvit.compare(result, result).summary["iou"] == 1
+
+
+def test_only_the_copies_of_scenes_expire(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    districts = geopandas.read_file("d.geojson")
+    result = floodvit.map_scene(array(), districts=districts, overrides=THRESHOLD)
+    for folder in Path("cache/floodvit").glob("*/*"):
+        os.utime(folder, (0, 0))
+    floodvit.map_scene(array() + 1, districts=districts[:1], overrides=THRESHOLD)
+    assert not Path(result.summary["input"]["source"]).exists()
+    assert result.districts.geom_type.tolist() == ["Polygon"] * 2
 
 
 def test_the_example_notebook_runs(tmp_path):
