@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Start one part of a Dask cluster, with `pip install 'floodvit[dask]'` on each machine:
+# Start one part of a Dask cluster, after `pip install '.[dask]'` in a clone on each machine:
 #   cluster.sh scheduler ADDRESS    on the coordinator, with its own address on the cluster's network
 #   cluster.sh worker ADDRESS       on each worker, with that same address
 # Then add `--scheduler tcp://ADDRESS:8786` to `floodvit batch`.
