@@ -57,6 +57,11 @@ def is_any(classes: np.ndarray, wanted: Iterable[FloodClass]) -> np.ndarray:
     return found
 
 
+def looked_up(table: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """``table[values]`` for bytes and a table of 256 bytes. numpy would first widen each value to eight."""
+    return np.frombuffer(values.tobytes().translate(table.tobytes()), np.uint8).reshape(values.shape)
+
+
 def depth_band(metres: np.ndarray) -> np.ndarray:
     """The name of each depth's band, masked where the depth is masked or NaN."""
     metres = np.ma.masked_invalid(metres)

@@ -1,11 +1,14 @@
 """Keep the process's memory to what the stage in hand needs."""
 
 import ctypes
+import mmap
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import rasterio
+from numpy.typing import DTypeLike
 
 from floodvit.grid import Grid
 
@@ -19,6 +22,12 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 def small_gdal_cache() -> rasterio.Env:
     return rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES)
+
+
+def mapped(file: Path, dtype: DTypeLike) -> np.ndarray:
+    """A file as a flat, read-only array. Map it afresh for each use, so that the pages read do not add up."""
+    with file.open("rb") as opened:
+        return np.frombuffer(mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ), dtype)
 
 
 def row_blocks(array: np.ndarray) -> Iterator[slice]:

@@ -31,7 +31,7 @@ class PolygonTotals:
         self.count, self.area_ha = 0, defaultdict[str, float](float)
 
     def add(self, polygons: Features) -> None:
-        self.count += len(polygons.polygons)
+        self.count += len(polygons.columns["class"])
         for flood_class in DRAWN:
             chosen = polygons.columns["class"] == flood_class.label
             self.area_ha[flood_class.label] += float(np.sum(polygons.columns["area_ha"], where=chosen))

@@ -1,13 +1,12 @@
 """What speaks for and against each patch of water, and which patches an analyst should look at."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from floodvit import strip as bands
 from floodvit.classes import UNSEEN, WET, FloodClass, depth_band
-from floodvit.floodmap.flood_map import FloodMap
+from floodvit.floodmap.flood_map import FloodMap, RunSums
 from floodvit.floodmap.regions import in_group
 from floodvit.strip import MapBand
 
@@ -42,6 +41,11 @@ _DOUBT_TEXTS = np.array(
 )
 #: Why ground is possible water. Of equal shares, the first is given.
 _REASONS = (bands.ALWAYS_DARK, bands.BELOW_FLOOD, bands.BRIGHTENED, bands.UNSURE)
+#: The bands that `Evidence.columns` needs the sums of.
+SUMMED = (
+    *(bands.PROBABILITY, bands.HAND, bands.OCCURRENCE, bands.DEPTH),
+    *(bands.MARKED_WATER, bands.STEEP, bands.HIGH, bands.DISPUTED, bands.RADAR, bands.OPTICAL, *_REASONS),
+)
 _LABELS = np.full(256, None)
 _LABELS[list(FloodClass)] = [flood_class.label for flood_class in FloodClass]
 _SURE = 0.7
@@ -59,18 +63,17 @@ class PatchSums:
 
     pixels: np.ndarray
     perimeter: np.ndarray  #: in pixels' sides
-    totals: Mapping[MapBand, np.ndarray]
-    known: Mapping[MapBand, np.ndarray]  #: the pixels on which each band of bytes has a value
+    sums: RunSums  #: with an entry for each patch
 
     def share(self, flag: MapBand) -> np.ndarray:
         """The share of each patch that is flagged. A flag that the map lacks is set nowhere."""
-        return self.totals.get(flag, 0) / self.pixels
+        return self.sums.get((flag, "known"), 0) / self.pixels
 
     def mean(self, band: MapBand) -> np.ma.MaskedArray:
         """In the band's unit, and masked where it has no value."""
-        if band not in self.totals:
+        if (band, "total") not in self.sums:
             return np.ma.masked_all(len(self.pixels))
-        return np.ma.divide(self.totals[band] * band.step, self.known[band])
+        return np.ma.divide(self.sums[band, "total"] * band.step, self.sums[band, "known"])
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,17 @@ import rasterio
 from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
-from floodvit.classes import NODATA, FloodClass
+from floodvit.classes import DRAWN, NODATA, FloodClass, is_any
 from floodvit.floodmap.regions import Regions, find_regions
-from floodvit.floodmap.runs import RUN, find_runs, hectares, lengths, pixel_numbers
+from floodvit.floodmap.runs import RUN, find_runs, hectares, lengths, pixel_numbers, rows_of
 from floodvit.grid import Grid
+from floodvit.memory import mapped
 from floodvit.sources.overlay import chunks, reproject_to_match
 from floodvit.strip import CLASSES, PROBABILITY, MapBand, Strip
 
+#: By band, along each run: the pixels that are flagged or whose value is "known", and the "total" of those values.
+RunSums = dict[tuple[MapBand, str], np.ndarray]
+_DRY, _OUTSIDE = np.uint8(FloodClass.DRY), np.uint8(FloodClass.OUTSIDE)
 #: The most of a file that is looked into at once, since each page that is touched counts as memory.
 _MAPPED_PIXELS = 2**26
 _VRT = '<VRTDataset rasterXSize="{width}" rasterYSize="{height}">{content}</VRTDataset>'
@@ -34,7 +38,7 @@ _SMALLEST_OVERVIEW = 512
 @dataclass(frozen=True)
 class FloodMap:
     """Each band is a file of pixels, row after row: a byte each, or a bit for a flag. The runs of `CLASSES` are kept
-    too, with the other bands' sums along each. It all lasts as long as ``folder``."""
+    too. It all lasts as long as ``folder``."""
 
     grid: Grid
     folder: Path
@@ -45,37 +49,38 @@ class FloodMap:
 
     @classmethod
     def store(cls, strips: Iterable[Strip], grid: Grid, folder: Path, summed: bool = True) -> "FloodMap":
-        """Write the strips, from the top. A draft that is only read back need not be ``summed``, which saves time."""
+        """Write the strips, from the top. Only a map that is ``summed`` has `flagged_ha`, which takes time."""
         folder.mkdir(exist_ok=True)
         strips = iter(strips)
         first = next(strips)
-        bands, top, counts = tuple(first.bands), 0, [np.zeros(1, np.intp)]
+        bands, auxiliary, top, counts = tuple(first.bands), tuple(first.auxiliary), 0, [np.zeros(1, np.intp)]
         # An iterator lets go of its list when it ends, so the first strip is not held to the last.
         strips = chain(iter([first]), strips)
         del first
-        area, band_ha = np.zeros(256), {band: np.zeros(256) for band in bands[1:] if summed}
+        area, band_ha = np.zeros(256), {band: np.zeros(256) for band in auxiliary if summed}
         # Plain files, because GDAL can drop a failed write when it closes a raster, and read it back as blank.
         with ExitStack() as stack:
-            names = ("runs", "sums", *(band.name for band in bands))
+            names = ("runs", *(band.name for band in bands))
             files = {name: stack.enter_context((folder / f"{name}.raw").open("wb")) for name in names}
             for strip in strips:
                 pixels, runs = strip.bands, find_runs(strip.classes, top)
-                run_ha, starts = hectares(runs, grid), pixel_numbers(runs, "start", grid.width) - top * grid.width
-                sums = np.zeros(len(runs), _sums_type(band_ha))
-                for band, total in band_ha.items():
-                    known = _sum_along(pixels[band], band, starts, lengths(runs), sums[band.name])
-                    total += np.bincount(runs["class"], run_ha * known / lengths(runs), 256)
-                packed = {band.name: np.packbits(pixels[band], 1) if band.is_flag else pixels[band] for band in bands}
-                for name, array in {"runs": runs, "sums": sums, **packed}.items():
-                    files[name].write(np.ascontiguousarray(array).data)
-                area += np.bincount(runs["class"], run_ha, 256)
-                counts.append(np.bincount(runs["row"] - top))
+                bits = {band: _known_bits(pixels[band], band) for band in bands if band.is_flag or band in band_ha}
+                files["runs"].write(runs.data)
+                for band in bands:
+                    files[band.name].write(np.ascontiguousarray((bits if band.is_flag else pixels)[band]).data)
+                run_ha, classes = hectares(runs, grid), runs["class"].astype(np.intp)
+                area += np.bincount(classes, run_ha, 256)
+                if band_ha:
+                    count, pixel_ha = _BitCounter.along(runs, grid.width), run_ha / lengths(runs)
+                    for band in (band for band in band_ha if bits[band].any()):
+                        band_ha[band] += np.bincount(classes, pixel_ha * count(bits[band]), 256)
+                counts.append(np.diff(np.searchsorted(runs["row"], np.arange(top, top + len(strip.classes) + 1))))
                 top += len(strip.classes)
         area_ha = {flood_class: float(area[flood_class]) for flood_class in FloodClass}
         return cls(grid, folder, bands, area_ha, band_ha, np.concatenate(counts).cumsum())
 
     def flagged_ha(self, band: MapBand, among: Iterable[FloodClass] = FloodClass) -> float:
-        """The hectares of some classes on which a flag is set, or on which another band has a value."""
+        """The hectares of some classes on which a flag is set, or on which an auxiliary band has a value."""
         return float(self._band_ha[band][list(among)].sum())
 
     def windows(self, step: int = 1) -> Iterator[Window]:
@@ -90,11 +95,31 @@ class FloodMap:
 
     def runs(self, window: Window) -> np.ndarray:
         """The runs of a full-width window."""
-        return self._records("runs", RUN, window)
+        first, last = self._first_run[[window.row_off, window.row_off + window.height]]
+        return np.fromfile(self.folder / "runs.raw", RUN, last - first, offset=first * RUN.itemsize)
 
-    def sums(self, window: Window) -> np.ndarray:
-        """A record for each of those runs, with each band's ``total``, and how many of its pixels are ``known``."""
-        return self._records("sums", _sums_type(self._band_ha), window)
+    def drawn_runs(self, window: Window, bands: Iterable[MapBand]) -> tuple[np.ndarray, RunSums]:
+        """A full-width window's runs of the classes that get polygons, and their sums of any of ``bands``."""
+        runs, rows, sums = self.runs(window), window.toslices()[0], RunSums()
+        bands, drawn = [band for band in bands if band in self.bands], np.flatnonzero(is_any(runs["class"], DRAWN))
+        if flags := [band for band in bands if band.is_flag]:
+            counts = self.count_along(runs, flags)
+            sums |= {(flag, "known"): count.take(drawn) for flag, count in zip(flags, counts, strict=True)}
+        runs = runs.take(drawn)
+        # Most ground is dry, so the drawn pixels are first laid end to end.
+        classes, ends = self._mapped(CLASSES)[rows], np.append(0, lengths(runs).cumsum())
+        is_drawn, count = (classes != _DRY) & (classes != _OUTSIDE), _BitCounter(ends)
+        for band in (band for band in bands if not band.is_flag):
+            values = self._mapped(band)[rows][is_drawn]
+            sums[band, "known"] = known = count(_known_bits(values, band))
+            total = np.add.reduceat(values, ends[:-1], dtype=np.uint32)
+            sums[band, "total"] = total - NODATA * (lengths(runs) - known)
+        return runs, sums
+
+    def count_along(self, runs: np.ndarray, flags: Iterable[MapBand]) -> list[np.ndarray]:
+        """For each flag, how many pixels of each run have it. The runs must fill some rows of the map."""
+        rows, count = slice(*rows_of(runs)), _BitCounter.along(runs, self.grid.width)
+        return [count(self._mapped(flag)[rows]) for flag in flags]
 
     @cached_property
     def regions(self) -> Regions:
@@ -125,7 +150,7 @@ class FloodMap:
         stored = self._mapped(band)[rows][::step]
         if not band.is_flag:
             return np.array(stored[:, columns][:, ::step])
-        bits = np.unpackbits(stored[:, columns.start // 8 : -(-columns.stop // 8)], axis=1).view(bool)
+        bits = np.unpackbits(stored[:, columns.start // 8 : -(-columns.stop // 8)], 1, bitorder="little").view(bool)
         return np.ascontiguousarray(bits[:, columns.start % 8 :][:, : window.width : step])
 
     def read_classes(self, window: Window, step: int = 1) -> np.ndarray:
@@ -138,7 +163,7 @@ class FloodMap:
         for number in range(part.min(initial=0), part.max(initial=0) + 1):
             here = part == number
             values[here] = self._mapped(band)[rows[here], columns[here] // (8 if band.is_flag else 1)]
-        return (values << columns % 8 & 128) > 0 if band.is_flag else values
+        return (values >> columns % 8 & 1) > 0 if band.is_flag else values
 
     def reprojected(self, band: MapBand, grid: Grid) -> np.ndarray:
         """A band of bytes on another grid, by nearest neighbour. Off this map it is 255: `NODATA`, and outside."""
@@ -156,40 +181,30 @@ class FloodMap:
         return self.folder / f"{band.name}.raw"
 
     def _mapped(self, band: MapBand) -> np.ndarray:
-        # Mapped afresh each time, so that the pages read do not add up.
-        return np.memmap(self._file(band), np.uint8, "r").reshape(self.grid.height, -1)
-
-    def _records(self, name: str, dtype: np.dtype, window: Window) -> np.ndarray:
-        first, last = self._first_run[[window.row_off, window.row_off + window.height]]
-        if not dtype.itemsize:
-            return np.zeros(last - first, dtype)
-        return np.fromfile(self.folder / f"{name}.raw", dtype, last - first, offset=first * dtype.itemsize)
+        return mapped(self._file(band), np.uint8).reshape(self.grid.height, -1)
 
 
-def _sums_type(bands: Iterable[MapBand]) -> np.dtype:
-    return np.dtype([(band.name, [("total", "u4")] + [("known", "u4")] * (not band.is_flag)) for band in bands])
+def _known_bits(pixels: np.ndarray, band: MapBand) -> np.ndarray:
+    """Each row as packed bits: where a flag is set, or where another band has a value."""
+    return np.packbits(pixels if band.is_flag else pixels != NODATA, axis=-1, bitorder="little")
 
 
-def _sum_along(pixels: np.ndarray, band: MapBand, starts: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Fill a band's sums for the runs of these starts and sizes. Returns each run's flagged or known pixels."""
-    if band.is_flag:
-        out["total"] = _count_along(pixels, starts)
-        return out["total"]
-    # The probability is known on every pixel of a run, or on none.
-    if band is PROBABILITY:
-        unknown = sizes * (pixels.ravel()[starts] == NODATA)
-    else:
-        unknown = _count_along(pixels == NODATA, starts)
-    total = np.add.reduceat(pixels.ravel(), starts, dtype=np.uint32)
-    out["total"], out["known"] = total - NODATA * unknown, sizes - unknown
-    return out["known"]
+class _BitCounter:
+    """Counts the set bits from each of some ascending positions up to the next, 64 at a time."""
 
+    def __init__(self, positions: np.ndarray) -> None:
+        self._word, self._bit = positions >> 6, (positions & 63).astype(np.uint64)
 
-def _count_along(flags: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """How many flags are set from each start up to the next. They are counted as bits, 64 at a time."""
-    packed = np.packbits(flags, bitorder="little")
-    words = np.append(packed, np.zeros(8 - len(packed) % 8, np.uint8)).view("<u8")
-    ends = np.append(starts, flags.size)
-    word, bit = ends >> 6, (ends & 63).astype(np.uint8)
-    up_to_word_end = np.bitwise_count(words).cumsum(dtype=np.uint32).take(word)
-    return np.diff(up_to_word_end - np.bitwise_count(words.take(word) >> bit))
+    @classmethod
+    def along(cls, runs: np.ndarray, width: int) -> "_BitCounter":
+        """For the `_known_bits` of the rows that these runs fill."""
+        padded = -(-width // 8) * 8
+        starts = pixel_numbers(runs, "start", padded) - rows_of(runs)[0] * padded
+        return cls(np.append(starts, starts[-1] + lengths(runs[-1:])))
+
+    def __call__(self, bits: np.ndarray) -> np.ndarray:
+        if not bits.any():
+            return np.zeros(len(self._word) - 1, np.uint32)
+        words = np.append(bits, np.zeros(8 - bits.size % 8, np.uint8)).view("<u8")
+        up_to_word_end = np.bitwise_count(words).cumsum(dtype=np.uint32).take(self._word)
+        return np.diff(up_to_word_end - np.bitwise_count(words.take(self._word) >> self._bit))

@@ -4,6 +4,7 @@ GDAL's polygoniser visits every pixel, holds the GIL, and needs a patch whole in
 successive strips simply concatenate, and the work here is proportional to the outlines alone.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +20,27 @@ class Outlines(NamedTuple):
     rings: np.ndarray  #: the index of each ring's first point, and last the number of points
     shells: np.ndarray  #: the index of each polygon's first ring, and last the number of rings
 
+    @classmethod
+    def of(cls, polygons: np.ndarray) -> "Outlines":
+        """From shapely's plain polygons."""
+        _, points, (rings, shells) = shapely.to_ragged_array(polygons)
+        return cls(points, rings, shells)
+
+    def nested(self) -> list[list[np.ndarray]]:
+        """Each polygon as a list of its rings' points, as GeoJSON has them."""
+        rings = [self.points[first:last] for first, last in pairwise(self.rings.tolist())]
+        return [rings[first:last] for first, last in pairwise(self.shells.tolist())]
+
     def polygons(self) -> np.ndarray:
         return shapely.from_ragged_array(shapely.GeometryType.POLYGON, self.points, (self.rings, self.shells))
+
+    def take(self, chosen: np.ndarray) -> "Outlines":
+        """The polygons with these indices."""
+        ring_counts = np.diff(self.shells)[chosen]
+        rings = expand(self.shells[chosen], ring_counts)[1]
+        sizes = self.rings[rings + 1] - self.rings[rings]
+        points = self.points.take(expand(self.rings[rings], sizes)[1], axis=0)
+        return Outlines(points, np.append(0, sizes.cumsum()), np.append(0, ring_counts.cumsum()))
 
     def perimeters(self) -> np.ndarray:
         """Each polygon's, with its holes. The edges must run along the axes."""

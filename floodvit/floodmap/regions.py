@@ -8,6 +8,7 @@ import numpy as np
 
 from floodvit.floodmap.runs import components, lengths, pixel_numbers, stacked
 from floodvit.grid import Grid
+from floodvit.memory import mapped
 
 _BORDER = np.dtype([("one", "i4"), ("other", "i4"), ("length", "i4")])
 
@@ -27,8 +28,7 @@ class Regions:
         """The region of each of these numbered pixels, or -1 where there is none."""
         if not len(self.flood_class):
             return np.full(np.shape(pixels), -1)
-        # Mapped afresh each time, so that the pages read do not add up.
-        starts, stops, region = (np.memmap(self._file.with_suffix(f".{n}"), np.int64, "r") for n in range(3))
+        starts, stops, region = (mapped(self._file.with_suffix(f".{n}"), np.int64) for n in range(3))
         run = np.searchsorted(starts, pixels, side="right") - 1
         return np.where((run >= 0) & (pixels < stops[run]), region[run], -1)
 

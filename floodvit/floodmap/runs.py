@@ -8,17 +8,30 @@ from floodvit.grid import Grid
 RUN = np.dtype([("row", "i4"), ("start", "i4"), ("stop", "i4"), ("class", "u1")], align=True)
 
 
-def find_runs(classes: np.ndarray, top: int) -> np.ndarray:
-    """The runs of a strip whose first row is row ``top`` of its raster."""
-    width = classes.shape[1]
-    begins = np.ones(classes.shape, bool)
-    np.not_equal(classes[:, 1:], classes[:, :-1], out=begins[:, 1:])
-    first = np.flatnonzero(begins)
-    runs = np.zeros(len(first), RUN)
-    runs["row"], runs["start"] = first // width + top, first % width
-    runs["stop"] = runs["start"] + np.diff(first, append=classes.size)
-    runs["class"] = classes.ravel()[first]
+def find_runs(classes: np.ndarray, top: int, begins: np.ndarray | None = None) -> np.ndarray:
+    """The runs of a strip whose first row is row ``top`` of its raster. ``begins`` may add to `run_beginnings`."""
+    height, width = classes.shape
+    first = np.flatnonzero(run_beginnings(classes) if begins is None else begins)
+    ends = np.searchsorted(first, np.arange(1, height + 1) * width)
+    rows = np.arange(height).repeat(np.diff(ends, prepend=0))
+    runs, columns = np.zeros(len(first), RUN), first - rows * width
+    runs["row"], runs["start"], runs["class"] = rows + top, columns, classes.take(first)
+    runs["stop"][:-1] = columns[1:]
+    runs["stop"][ends - 1] = width
     return runs
+
+
+def run_beginnings(values: np.ndarray) -> np.ndarray:
+    """Which pixels are the first of their row, or differ from the one to their left."""
+    begins, flat = np.empty(values.shape, bool), values.ravel()
+    np.not_equal(flat[1:], flat[:-1], out=begins.ravel()[1:])
+    begins[:, 0] = True
+    return begins
+
+
+def rows_of(runs: np.ndarray) -> tuple[int, int]:
+    """The first row that has a run, and the one after the last."""
+    return int(runs["row"][0]), int(runs["row"][-1]) + 1
 
 
 def lengths(runs: np.ndarray) -> np.ndarray:
@@ -37,7 +50,7 @@ def pixel_numbers(runs: np.ndarray, end: str, width: int) -> np.ndarray:
 def expand(first: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Many ranges laid end to end: which range each number comes from, and the number."""
     owner = np.repeat(np.arange(len(counts)), counts)
-    return owner, np.arange(len(owner)) + (first - np.cumsum(counts) + counts)[owner]
+    return owner, np.arange(len(owner)) + (first - np.cumsum(counts) + counts).take(owner)
 
 
 def chop(runs: np.ndarray, columns: int) -> np.ndarray:
@@ -79,5 +92,6 @@ def components(count: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
 def connect(runs: np.ndarray, group: np.ndarray) -> np.ndarray:
     """Number the patches: runs of one ``group`` that share an edge. A shared corner does not join them."""
     upper, lower = stacked(runs)
-    joined = group[upper] == group[lower]
-    return components(len(runs), upper[joined], lower[joined])
+    group = np.ascontiguousarray(group)
+    joined = np.flatnonzero(group.take(upper) == group.take(lower))
+    return components(len(runs), upper.take(joined), lower.take(joined))

@@ -4,23 +4,22 @@ Polygons are held as horizontal spans of pixels and cut against the map's runs. 
 length of their outlines and not with their area, and they may overlap. Pixels are numbered row after row, from 0.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import shapely
 from rasterio.windows import Window
 
-from floodvit.classes import OBSERVED, FloodClass
+from floodvit.classes import OBSERVED, FloodClass, is_any, looked_up
 from floodvit.floodmap.flood_map import FloodMap
-from floodvit.floodmap.runs import expand, find_runs, hectares, pixel_numbers
+from floodvit.floodmap.runs import expand, find_runs, hectares, lengths, pixel_numbers, rows_of, run_beginnings
 from floodvit.grid import Grid
 from floodvit.strip import MapBand
 
 #: Columns ``start`` up to ``stop`` of one row have their centres inside polygon number ``unit``.
 SPAN = np.dtype([("row", "i4"), ("start", "i4"), ("stop", "i4"), ("unit", "i4")])
-#: A cumulative sum. Given pixel numbers, it returns the amount that lies before each, from any fixed start.
-Running = Callable[[np.ndarray], np.ndarray]
 #: For each measure, such as "ha" or "people", a (zone, class) array. `COLUMN` gives each class's column.
 Sums = dict[str, np.ndarray]
 COLUMN = {flood_class: column for column, flood_class in enumerate(FloodClass)}
@@ -57,39 +56,28 @@ class Zones(NamedTuple):
 class Amounts(Protocol):
     """Something to be added up, such as people or kilometres of road. Each part of it lies on exactly one pixel."""
 
-    def running(self, top: int, bottom: int) -> Running:
-        """The cumulative sum over the grid's rows from ``top`` up to ``bottom``."""
+    def along(self, runs: np.ndarray) -> np.ndarray:
+        """The amount on each of these runs, which fill some rows of the grid."""
 
 
 class Scatter(NamedTuple):
     """`Amounts` at points."""
 
     pixels: np.ndarray  #: the points' pixel numbers, ascending
-    totals: np.ndarray  #: the sum of the amounts before each point, and last the sum of them all
+    amounts: np.ndarray
+    width: int  #: the grid's
 
     @classmethod
     def at(cls, columns: np.ndarray, rows: np.ndarray, amounts: np.ndarray, grid: Grid) -> Self:
         """Amounts at these positions, less those that are off the grid."""
         pixels = pixels_at(columns, rows, grid)
         order = np.argsort(pixels)[np.count_nonzero(pixels < 0) :]
-        return cls(pixels[order], np.append(0, np.cumsum(amounts[order])))
+        return cls(pixels[order], amounts[order], grid.width)
 
-    def running(self, top: int, bottom: int) -> Running:
-        return lambda pixels: self.totals[np.searchsorted(self.pixels, pixels)]
-
-
-class FlaggedHectares(NamedTuple):
-    """`Amounts` of the ground on which a flag of the map is set."""
-
-    flood_map: FloodMap
-    flag: MapBand
-
-    def running(self, top: int, bottom: int) -> Running:
-        grid = self.flood_map.grid
-        runs = find_runs(self.flood_map.read(self.flag, Window(0, top, grid.width, bottom - top)), top)
-        ends = np.append(top * grid.width, pixel_numbers(runs, "stop", grid.width)).astype(float)
-        totals = np.append(0, np.cumsum(hectares(runs, grid) * runs["class"]))
-        return lambda pixels: np.interp(pixels, ends, totals)
+    def along(self, runs: np.ndarray) -> np.ndarray:
+        inside = slice(*np.searchsorted(self.pixels, np.array(rows_of(runs), np.int64) * self.width))
+        run = np.searchsorted(pixel_numbers(runs, "stop", self.width), self.pixels[inside], side="right")
+        return np.bincount(run, self.amounts[inside], len(runs))
 
 
 class Breakdown(NamedTuple):
@@ -103,29 +91,58 @@ class Breakdown(NamedTuple):
 
 
 def zonal_statistics(
-    flood_map: FloodMap, amounts: Mapping[str, Amounts], zonings: Sequence[Zones], breakdowns: Sequence[Breakdown] = ()
+    flood_map: FloodMap,
+    amounts: Mapping[str, Amounts | MapBand],
+    zonings: Sequence[Zones],
+    breakdowns: Sequence[Breakdown] = (),
 ) -> list[Sums]:
-    """For each set of zones, the sums of the measure "ha", of each of ``amounts``, and of each breakdown."""
-    grid, measures = flood_map.grid, ("ha", *amounts)
-    widths = dict.fromkeys(measures, len(COLUMN))
+    """For each set of zones, the sums of the measure "ha", of each of ``amounts``, and of each breakdown.
+
+    A flag among the ``amounts`` stands for the hectares on which it is set.
+    """
+    grid, flags = flood_map.grid, {key: flag for key, flag in amounts.items() if isinstance(flag, MapBand)}
+    widths = dict.fromkeys(("ha", *amounts), len(COLUMN))
     widths |= {f"{key}_by_{by.name}": int(by.category.max()) + 1 for by in breakdowns for key in by.measures}
     results = [{key: np.zeros((zones.units, width)) for key, width in widths.items()} for zones in zonings]
     for window in flood_map.windows() if zonings else ():
-        top, bottom, runs = window.row_off, window.row_off + window.height, flood_map.runs(window)
-        running = {measure: layer.running(top, bottom) for measure, layer in amounts.items()}
-        bands = {band: find_runs(flood_map.read(band, window), top) for band in {by.band for by in breakdowns}}
-        for zones, sums in zip(zonings, results, strict=True):
-            pieces, unit = cut(runs, in_rows(zones.spans, top, bottom), grid.width)
-            column = COLUMN_OF_VALUE[pieces["class"]]
-            for measure in measures:
-                _add(sums[measure], unit, column, _along(pieces, running.get(measure), grid))
-            for by in breakdowns:
-                chosen = np.isin(pieces["class"], by.among)
-                parts, piece = _intersect(bands[by.band], pieces[chosen], grid.width)
-                for measure in by.measures:
-                    values = _along(parts, running.get(measure), grid)
-                    _add(sums[f"{measure}_by_{by.name}"], unit[chosen][piece], by.category[parts["class"]], values)
+        spans = [in_rows(zones.spans, window.row_off, window.row_off + window.height) for zones in zonings]
+        runs, categories = _uniform_runs(flood_map, window, spans, breakdowns)
+        values = {"ha": hectares(runs, grid)}
+        values |= {key: layer.along(runs) for key, layer in amounts.items() if not isinstance(layer, MapBand)}
+        pixel_ha, counts = values["ha"] / lengths(runs), flood_map.count_along(runs, flags.values())
+        values |= {key: pixel_ha * count for key, count in zip(flags, counts, strict=True)}
+        tables = [(COLUMN_OF_VALUE.take(runs["class"]), values)]
+        for by, category in zip(breakdowns, categories, strict=True):
+            counted = is_any(runs["class"], by.among)
+            tables.append((category, {f"{key}_by_{by.name}": values[key] * counted for key in by.measures}))
+        starts = pixel_numbers(runs, "start", grid.width)
+        for some, sums in zip(spans, results, strict=True):
+            first, last = (np.searchsorted(starts, pixel_numbers(some, end, grid.width)) for end in ("start", "stop"))
+            span, run = expand(first, last - first)
+            unit = some["unit"].astype(np.intp).take(span)
+            for columns, measures in tables:
+                cell = unit * widths[next(iter(measures))] + columns.take(run)
+                for key, amount in measures.items():
+                    np.add.at(sums[key].ravel(), cell, amount.take(run))
     return results
+
+
+def _uniform_runs(
+    flood_map: FloodMap, window: Window, spans: Sequence[np.ndarray], breakdowns: Sequence[Breakdown]
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """A window's runs, also broken at the spans' ends and where a breakdown's category changes; and those categories.
+
+    Each amount is then measured once on each run, however many sets of zones there are.
+    """
+    classes, top = flood_map.read_classes(window), window.row_off
+    categories = [looked_up(by.category, flood_map.read(by.band, window)) for by in breakdowns]
+    begins = np.logical_or.reduce([run_beginnings(band) for band in (classes, *categories)])
+    for some, end in product(spans, ("start", "stop")):
+        # The end of the last row is no pixel. It wraps round to the first, where a run begins anyway.
+        begins.put(pixel_numbers(some, end, window.width) - top * window.width, True, mode="wrap")
+    runs = find_runs(classes, top, begins)
+    starts = pixel_numbers(runs, "start", window.width) - top * window.width
+    return runs, [category.take(starts) for category in categories]
 
 
 def total(sums: np.ndarray, classes: Sequence[FloodClass]) -> np.ndarray:
@@ -136,17 +153,6 @@ def total(sums: np.ndarray, classes: Sequence[FloodClass]) -> np.ndarray:
 def observed(sums: np.ndarray) -> np.ndarray:
     """The total of the classes that were seen."""
     return total(sums, OBSERVED)
-
-
-def _along(runs: np.ndarray, running: Running | None, grid: Grid) -> np.ndarray:
-    """The amount on each run, or with no ``running`` sum its hectares."""
-    if running is None:
-        return hectares(runs, grid)
-    return running(pixel_numbers(runs, "stop", grid.width)) - running(pixel_numbers(runs, "start", grid.width))
-
-
-def _add(totals: np.ndarray, rows: np.ndarray, columns: np.ndarray, amounts: np.ndarray) -> None:
-    np.add.at(totals.ravel(), rows * totals.shape[1] + columns, amounts.astype(float, copy=False))
 
 
 def pixels_at(columns: np.ndarray, rows: np.ndarray, grid: Grid) -> np.ndarray:
@@ -197,15 +203,10 @@ def in_rows(spans: np.ndarray, top: int, bottom: int) -> np.ndarray:
 
 def cut(runs: np.ndarray, spans: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     """The parts of ``runs`` inside the spans, and the unit of each. The runs must cover the spans."""
-    pieces, span = _intersect(runs, spans, width)
-    return pieces, spans["unit"][span]
-
-
-def _intersect(runs: np.ndarray, spans: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     starts = pixel_numbers(runs, "start", width)
     first = np.searchsorted(starts, pixel_numbers(spans, "start", width), side="right") - 1
     span, run = expand(first, np.searchsorted(starts, pixel_numbers(spans, "stop", width)) - first)
     pieces = runs.take(run)
     pieces["start"] = np.maximum(pieces["start"], spans["start"][span])
     pieces["stop"] = np.minimum(pieces["stop"], spans["stop"][span])
-    return pieces, span
+    return pieces, spans["unit"][span]

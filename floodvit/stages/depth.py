@@ -15,7 +15,7 @@ from rasterio.windows import Window
 from floodvit.classes import DEPTH_BANDS, HARMFUL, NODATA, FloodClass, depth_band, is_any
 from floodvit.errors import NoOverlapError
 from floodvit.floodmap.flood_map import FloodMap
-from floodvit.floodmap.runs import chop, find_runs, hectares, lengths, pixel_numbers
+from floodvit.floodmap.runs import chop, find_runs, lengths, pixel_numbers
 from floodvit.grid import Grid
 from floodvit.memory import release_freed
 from floodvit.sources.dem import Dem
@@ -77,11 +77,11 @@ class Depth(Stage):
         area, names = np.zeros(len(DEPTH_BANDS)), list(DEPTH_BANDS)
         band_of = np.array([names.index(name) for name in depth_band(np.arange(NODATA) * DEPTH.step)])
         for window in flood_map.windows():
-            runs = flood_map.runs(window)
-            if (known := flood_map.sums(window)[DEPTH.name]["known"]).any():
-                depth = flood_map.read(DEPTH, window)
-                counts = np.bincount(band_of, np.bincount(depth[depth != NODATA], minlength=NODATA))
-                area += counts / counts.sum() * (hectares(runs, self.grid) * known / lengths(runs)).sum()
+            depth, middle = flood_map.read(DEPTH, window), np.array([window.row_off + window.height / 2])
+            counts = np.bincount(band_of, np.bincount(depth[depth != NODATA], minlength=NODATA))
+            area += counts * self.grid.pixel_ha(np.array([self.grid.width / 2]), middle)
+        # A pixel's area also varies along the row, and the bands must add up to the whole.
+        area *= flood_map.flagged_ha(DEPTH) / (area.sum() or 1)
         water = sum(flood_map.area_ha[flood_class] for flood_class in HARMFUL)
         facts = {
             "area_ha": dict(zip(names, area.round(4).tolist(), strict=True)),

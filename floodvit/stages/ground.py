@@ -10,7 +10,7 @@ import numpy as np
 from floodvit.grid import Grid
 from floodvit.sources.dem import Dem
 from floodvit.sources.overlay import chunks
-from floodvit.stages.resample import resample
+from floodvit.sources.resample import resample
 
 #: The radius of the relief that may be noise.
 RELIEF_M = 30

@@ -16,9 +16,9 @@ from floodvit.fields import files
 from floodvit.floodmap.flood_map import FloodMap
 from floodvit.grid import Grid
 from floodvit.sources.overlay import RasterLayer, chunks, window_under
+from floodvit.sources.resample import resample
 from floodvit.sources.source import Source
 from floodvit.stages.draft import in_parts
-from floodvit.stages.resample import resample
 from floodvit.stages.stage import Stage, Statement, Workspace
 from floodvit.strip import BUILT_UP, CROPLAND, TREES, MapBand, Strip
 

@@ -18,9 +18,10 @@ from scipy.sparse.csgraph import connected_components
 
 from floodvit.floodmap.evidence import Evidence
 from floodvit.floodmap.flood_map import FloodMap
-from floodvit.floodmap.polygonize import polygonize
+from floodvit.floodmap.polygonize import Outlines, polygonize
 from floodvit.floodmap.runs import components, connect, find_runs
 from floodvit.floodmap.vectorize import VectorizeConfig, vectorize
+from floodvit.floodmap.wgs84 import outlines_to_wgs84
 from floodvit.grid import Grid
 from floodvit.products.publish.geojson import to_geojson, write_collection
 from floodvit.sources import Modality
@@ -132,3 +133,21 @@ def test_one_vast_ragged_flood_opens_with_the_defaults_of_gdal(tmp_path):
     frame, flood_map = written(classes, tmp_path)
     assert shapely.get_num_coordinates(frame.geometry.to_numpy()).sum() > 1_300_000
     assert frame.area_ha.sum() == pytest.approx(flood_map.area_ha[3], rel=1e-4)
+
+
+@pytest.mark.parametrize(("epsg", "north"), [(32646, 3_000_000), (32633, 6_650_000), (3857, 8_400_000)])
+def test_interpolated_points_are_within_a_rounding_of_projs(epsg, north):
+    grid = Grid(CRS.from_epsg(epsg), Affine(10, 0, 300_000, 0, -10, north), 16_700, 26_000)
+    corners = np.random.default_rng(0).integers(0, [grid.width, grid.height], (5000, 2))
+    corners[0] = grid.width - 1, grid.height - 1
+    outlines = Outlines.of(shapely.box(*corners.T, *corners.T + 1))
+    exact = np.column_stack(grid.lonlat(*outlines.points.T))
+    np.testing.assert_allclose(outlines_to_wgs84(outlines, grid).points, exact, rtol=0, atol=0.8e-6)
+
+
+@given(noise(), st.data())
+def test_some_outlines_can_be_taken_out(classes, data):
+    runs = find_runs(classes, 0)
+    outlines = polygonize(runs, connect(runs, runs["class"]))
+    chosen = np.array(data.draw(st.lists(st.integers(0, len(outlines.shells) - 2), min_size=1)))
+    assert shapely.equals_exact(outlines.take(chosen).polygons(), outlines.polygons()[chosen]).all()

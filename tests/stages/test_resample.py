@@ -8,7 +8,7 @@ from rasterio.warp import Resampling
 
 from floodvit.grid import Grid
 from floodvit.sources.overlay import reproject_to_match
-from floodvit.stages.resample import resample
+from floodvit.sources.resample import resample
 from tests.scenes import UTM
 
 

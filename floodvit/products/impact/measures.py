@@ -9,8 +9,8 @@ import numpy as np
 
 from floodvit.classes import DEPTH_BANDS, HARMFUL, NODATA, OBSERVED
 from floodvit.floodmap.flood_map import FloodMap
-from floodvit.floodmap.zonal import Amounts, Breakdown, FlaggedHectares, Sums, observed
-from floodvit.strip import BELOW_FLOOD, BUILT_UP, CROPLAND, DEPTH, PASS
+from floodvit.floodmap.zonal import Breakdown, Sums, observed
+from floodvit.strip import BELOW_FLOOD, BUILT_UP, CROPLAND, DEPTH, PASS, MapBand
 
 #: The measures that are hectares on which a flag is set.
 LAND_COVER = {"cropland_ha": CROPLAND, "built_up_ha": BUILT_UP}
@@ -22,10 +22,10 @@ _DEPTH_CATEGORY[NODATA] = len(DEPTH_BANDS)
 TIME_COLUMNS = ("seen_utc", "age_h", "old", "old_pct")
 
 
-def flagged_amounts(flood_map: FloodMap) -> dict[str, Amounts]:
-    """The hectares of each flag that the tables use and the map has."""
+def flagged_amounts(flood_map: FloodMap) -> dict[str, MapBand]:
+    """Each flag whose hectares the tables use, and that the map has."""
     flags = {**LAND_COVER, BELOW_FLOOD_HA: BELOW_FLOOD}
-    return {measure: FlaggedHectares(flood_map, flag) for measure, flag in flags.items() if flag in flood_map.bands}
+    return {measure: flag for measure, flag in flags.items() if flag in flood_map.bands}
 
 
 def depth_breakdowns(flood_map: FloodMap, has_roads: bool) -> list[Breakdown]:

@@ -9,13 +9,15 @@ import shapely
 from rasterio.windows import Window
 
 from floodvit.errors import InputError
-from floodvit.floodmap.zonal import Running, pixels_at
+from floodvit.floodmap.runs import pixel_numbers, rows_of
 from floodvit.grid import Grid
 from floodvit.sources.overlay import RasterFile, chunks, open_tiles, reproject_to_match, window_under
 from floodvit.sources.population import check_counts, read_people
 
 _MAX_CELLS = 20_000_000
 _BATCH_POINTS = 500_000
+#: So many points' working arrays stay in a core's cache.
+_BLOCK_POINTS = 2**15
 
 
 class _Tile(NamedTuple):
@@ -24,15 +26,18 @@ class _Tile(NamedTuple):
     cells: np.ndarray  #: (3, n): the column and row of each inhabited cell's centre, and its people; sorted by row
     lattice: np.ndarray  #: (2, m): columns and rows from a cell's centre
 
-    def add_to(self, people: np.ndarray, top: int, strip: Grid) -> None:
-        """``people`` has an entry for the points that fall off the strip, and then one for each of its pixels."""
-        reach, points = np.abs(self.lattice[1]).max() + 1, self.lattice.shape[1]
-        first, last = np.searchsorted(self.cells[1], np.array([top - reach, top + strip.height + reach], np.float32))
-        batch = max(1, _BATCH_POINTS // points)
+    def add_to(self, people: np.ndarray, top: int) -> None:
+        """``people`` has some rows of pixels from row ``top``, framed by one more for the points that fall off them."""
+        (height, width), points = people.shape, self.lattice.shape[1]
+        reach = np.abs(self.lattice[1]).max() + 2
+        first, last = np.searchsorted(self.cells[1], np.array([top - reach, top + height + reach], np.float32))
+        batch = max(1, _BLOCK_POINTS // points)
         for start in range(first, last, batch):
             column, row, count = self.cells[:, start : min(start + batch, last), None]
-            pixels = pixels_at(column + self.lattice[0], (row + self.lattice[1]) - np.float32(top), strip)
-            np.add.at(people, pixels.ravel() + 1, np.repeat(count.ravel().astype(float) / points, points))
+            columns, rows = np.floor(column + self.lattice[0]), np.floor(row + self.lattice[1])
+            pixels = rows.clip(top - 1, top + height - 2).astype(np.intp) * width
+            pixels += columns.clip(-1, width - 2).astype(np.intp) + (1 - (top - 1) * width)
+            np.add.at(people.ravel(), pixels.ravel(), (count.ravel().astype(float) / points).repeat(points))
 
 
 @dataclass(frozen=True)
@@ -43,14 +48,14 @@ class Population:
     tiles: list[_Tile]
     warnings: tuple[str, ...]
 
-    def running(self, top: int, bottom: int) -> Running:
-        strip = self.grid.rows(top, bottom - top)
-        people = np.zeros(strip.height * strip.width + 1)
+    def along(self, runs: np.ndarray) -> np.ndarray:
+        top, bottom = rows_of(runs)
+        people = np.zeros((bottom - top + 2, self.grid.width + 2))
         for tile in self.tiles:
-            tile.add_to(people, top, strip)
-        people[0] = 0
-        np.cumsum(people, out=people)
-        return lambda pixels: people[pixels - top * strip.width]
+            tile.add_to(people, top)
+        people[:, [0, -1]] = 0
+        starts = pixel_numbers(runs, "start", people.shape[1]) - top * people.shape[1] + 1
+        return np.add.reduceat(people[1:-1].ravel(), starts)
 
 
 def open_population(paths: list[str], grid: Grid) -> Population:

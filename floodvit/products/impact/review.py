@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from floodvit.floodmap.vectorize import Features
+from floodvit.floodmap.wgs84 import as_polygons
 from floodvit.floodmap.zonal import COLUMN, SPAN, Sums, Zones
 from floodvit.products.impact.assess import Row, lonlats, rounded
 from floodvit.products.impact.measures import Passes
@@ -41,10 +42,12 @@ class Largest(Generic[T]):
 
 
 def _with_runs(batch: Features, chosen: np.ndarray) -> Iterable[tuple[Row, shapely.Geometry, np.ndarray]]:
-    inside = np.flatnonzero(np.isin(batch.patch, chosen))
+    is_chosen = np.zeros(len(batch.columns["class"]), bool)
+    is_chosen[chosen] = True
+    inside = np.flatnonzero(is_chosen.take(batch.patch))
     inside = inside[np.argsort(batch.patch[inside], kind="stable")]
-    runs = np.split(batch.runs[inside], np.searchsorted(batch.patch[inside], chosen))[1:]
-    return zip(batch.rows(chosen), batch.polygons[chosen], map(np.copy, runs), strict=True)
+    runs = np.split(batch.runs.take(inside), np.searchsorted(batch.patch[inside], chosen))[1:]
+    return zip(batch.rows(chosen), as_polygons(batch.outlines.take(chosen)), map(np.copy, runs), strict=True)
 
 
 class Doubts:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from floodvit.floodmap.runs import expand
-from floodvit.floodmap.zonal import Running, Scatter, edges
+from floodvit.floodmap.runs import expand, rows_of
+from floodvit.floodmap.zonal import Scatter, edges
 from floodvit.grid import Grid
 from floodvit.sources.osm import read_roads
 from floodvit.sources.vectors import all_shapes, read_near
@@ -22,13 +22,14 @@ class Roads:
     km: np.ndarray  #: the length of each piece
     warnings: tuple[str, ...]
 
-    def running(self, top: int, bottom: int) -> Running:
+    def along(self, runs: np.ndarray) -> np.ndarray:
+        top, bottom = rows_of(runs)
         near = (self.ends[:, 0, 1] < bottom) & (self.ends[:, 1, 1] >= top)
-        start, along = self.ends[near, 0], self.ends[near, 1] - self.ends[near, 0]
-        steps = (np.hypot(*along.T) * _STEPS_A_PIXEL).astype(np.intp) + 1
+        start, move = self.ends[near, 0], self.ends[near, 1] - self.ends[near, 0]
+        steps = (np.hypot(*move.T) * _STEPS_A_PIXEL).astype(np.intp) + 1
         piece, step = expand(np.zeros_like(steps), steps)
-        columns, rows = (start[piece] + along[piece] * ((step + 0.5) / steps[piece])[:, None]).T
-        return Scatter.at(columns, rows, (self.km[near] / steps)[piece], self.grid).running(top, bottom)
+        columns, rows = (start[piece] + move[piece] * ((step + 0.5) / steps[piece])[:, None]).T
+        return Scatter.at(columns, rows, (self.km[near] / steps)[piece], self.grid).along(runs)
 
 
 def open_roads(files: list[str], grid: Grid) -> Roads:

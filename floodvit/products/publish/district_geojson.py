@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import shapely
 from rasterio.windows import Window
 
 from floodvit.classes import DRAWN, FloodClass
 from floodvit.floodmap.flood_map import FloodMap
 from floodvit.floodmap.polygonize import polygonize
 from floodvit.floodmap.runs import connect, find_runs, hectares
-from floodvit.floodmap.vectorize import to_wgs84
+from floodvit.floodmap.wgs84 import outlines_to_wgs84
 from floodvit.floodmap.zonal import cut, in_rows
 from floodvit.grid import Grid
 from floodvit.products.findings import Findings
@@ -35,7 +34,7 @@ _MAX_CELLS = 8_000_000
 class _Drawing(NamedTuple):
     """One class of one unit."""
 
-    geometry: str  #: as GeoJSON
+    geometry: bytes  #: as GeoJSON
     factor: int  #: how many pixels make the side of a cell
 
 
@@ -60,7 +59,7 @@ def write_district_files(flood_map: FloodMap, impact: Impact, pass_facts: dict[s
         if row["observed_ha"] is not None:
             facts = {"name": row["name"], "observed_pct": row["observed_pct"], **pass_facts}
             text = _Unit(flood_map, spans[ends[row["feature"] - 1] : ends[row["feature"]]]).geojson(facts)
-            (folder / FOLDER / f"{stem_of(row)}.geojson").write_text(text, encoding="utf-8", errors="replace")
+            (folder / FOLDER / f"{stem_of(row)}.geojson").write_bytes(text)
 
 
 def stem_of(row: Row) -> str:
@@ -77,7 +76,7 @@ class _Unit:
         self._window = Window(left, top, int(spans["stop"].max()) - left, int(spans["row"][-1]) + 1 - top)
         self._map, self._spans = flood_map, spans
 
-    def geojson(self, facts: dict[str, Any]) -> str:
+    def geojson(self, facts: dict[str, Any]) -> bytes:
         """One feature for each class: exact if that fits, or else in larger cells with the same area."""
         area, counts, held = np.zeros(256), np.zeros(256, int), []
         for runs in self._runs():
@@ -91,7 +90,7 @@ class _Unit:
                 drawings[flood_class] = _Drawing(_draw(runs[runs["class"] == flood_class], self._map.grid), 1)
             else:
                 drawings[flood_class] = self._generalised(flood_class, math.ceil(math.sqrt(size / MAX_BYTES)))
-        while len((text := self._text(drawings, area, facts)).encode(errors="replace")) > MAX_BYTES:
+        while len(text := self._text(drawings, area, facts)) > MAX_BYTES:
             flood_class = max(drawings, key=lambda flood_class: len(drawings[flood_class].geometry))
             drawings[flood_class] = self._generalised(flood_class, math.ceil(drawings[flood_class].factor * 1.3))
         return text
@@ -136,8 +135,8 @@ class _Unit:
             return self._generalised(flood_class, math.ceil(factor * math.sqrt(len(runs) * _BYTES_A_RUN / MAX_BYTES)))
         return _Drawing(_draw(runs, grid), factor)
 
-    def _text(self, drawings: dict[FloodClass, _Drawing], area: np.ndarray, facts: dict[str, Any]) -> str:
-        features, text = [], io.StringIO()
+    def _text(self, drawings: dict[FloodClass, _Drawing], area: np.ndarray, facts: dict[str, Any]) -> bytes:
+        features, text = [], io.BytesIO()
         for flood_class, (geometry, factor) in drawings.items():
             detail = round(factor * max(self._map.grid.pixel_m), 1)
             own = {"class": flood_class.label, "area_ha": round(area[flood_class], 4), "detail_m": detail, **facts}
@@ -157,6 +156,5 @@ def _joined(runs: np.ndarray) -> np.ndarray:
     return joined
 
 
-def _draw(runs: np.ndarray, grid: Grid) -> str:
-    polygons = to_wgs84(polygonize(runs, connect(runs, runs["class"])), grid)
-    return to_multipolygon(shapely.get_parts(polygons))
+def _draw(runs: np.ndarray, grid: Grid) -> bytes:
+    return to_multipolygon(outlines_to_wgs84(polygonize(runs, connect(runs, runs["class"])), grid))

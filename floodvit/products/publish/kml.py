@@ -9,7 +9,6 @@ import shapely
 from floodvit.classes import COLOURS, DRAWN
 from floodvit.floodmap.vectorize import Features
 from floodvit.products.findings import Findings
-from floodvit.products.publish.geojson import open_text
 from floodvit.products.publish.writer import Publication, Writer
 
 FORMAT_VERSION = 1
@@ -20,7 +19,8 @@ class Kml(Writer):
 
     def __init__(self, publication: Publication) -> None:
         super().__init__(publication)
-        self._file = file = publication.resources.enter_context(open_text(publication.folder / "flood.kml"))
+        opened = (publication.folder / "flood.kml").open("w", encoding="utf-8", newline="\n")
+        self._file = file = publication.resources.enter_context(opened)
         file.write('<?xml version="1.0" encoding="UTF-8"?>\n<kml xmlns="http://www.opengis.net/kml/2.2"><Document>\n')
         for flood_class in DRAWN:
             red, green, blue, _ = COLOURS[flood_class]

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 import numpy as np
 import shapely
 
-from floodvit.floodmap.vectorize import placed_on_earth
+from floodvit.floodmap.wgs84 import placed_on_earth
 from floodvit.grid import Grid
 from floodvit.products.findings import Findings
 from floodvit.products.impact.assess import Row

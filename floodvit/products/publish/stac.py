@@ -9,7 +9,7 @@ from urllib.parse import quote
 import numpy as np
 import shapely
 
-from floodvit.floodmap.vectorize import placed_on_earth
+from floodvit.floodmap.wgs84 import placed_on_earth
 from floodvit.grid import Grid
 from floodvit.sources.times import utc_text
 

@@ -34,7 +34,7 @@ class Patches:
 
     def _thinned(self, batch: Features, chosen: np.ndarray) -> Iterable[tuple[Row, np.ndarray, np.ndarray]]:
         """Each polygon's row, its rings' WGS 84 points and how many each has, in detail that suits its size."""
-        paths, pixel = Paths.of_polygons(batch.polygons[chosen]), min(self._grid.pixel_m)
+        paths, pixel = Paths.of_outlines(batch.outlines.take(chosen)), min(self._grid.pixel_m)
         side = np.sqrt(batch.columns["area_ha"][chosen] * 10_000)
         metres = np.maximum(np.minimum(side / 16, pixel * max(self._grid.shape) / 1000), pixel / 2)
         points, sizes, owners = paths.thin(metres[paths.owners] / _METRES_A_DEGREE, 4)

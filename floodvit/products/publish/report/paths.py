@@ -7,6 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import shapely
 
+from floodvit.floodmap.polygonize import Outlines
+
 
 class Paths(NamedTuple):
     points: np.ndarray  #: (n, 2)
@@ -25,11 +27,16 @@ class Paths(NamedTuple):
         return cls.of_lines(rings, polygon[part])
 
     @classmethod
+    def of_outlines(cls, outlines: Outlines) -> Self:
+        polygon = np.arange(len(outlines.shells) - 1).repeat(np.diff(outlines.shells))
+        return cls(outlines.points, np.diff(outlines.rings), polygon)
+
+    @classmethod
     def join(cls, many: Sequence["Paths"]) -> Self:
         return cls(*map(np.concatenate, zip(cls(np.zeros((0, 2)), *np.zeros((2, 0), int)), *many, strict=True)))
 
     def only(self, wanted: np.ndarray) -> "Paths":
-        return Paths(self.points[np.repeat(wanted, self.sizes)], self.sizes[wanted], self.owners[wanted])
+        return Paths(self.points.compress(wanted.repeat(self.sizes), axis=0), self.sizes[wanted], self.owners[wanted])
 
     def thin(self, cell: np.ndarray | float, fewest: int) -> "Paths":
         """Keep a path's ends and where it enters another square of side ``cell``, if that is ``fewest`` points."""
@@ -41,7 +48,7 @@ class Paths(NamedTuple):
         starts = np.cumsum(self.sizes) - self.sizes
         kept[starts] = kept[starts + self.sizes - 1] = True
         sizes = np.add.reduceat(kept, starts, dtype=np.intp)
-        return Paths(self.points[kept], sizes, self.owners).only(sizes >= fewest)
+        return Paths(self.points.compress(kept, axis=0), sizes, self.owners).only(sizes >= fewest)
 
     def fit(self, budget: int, fewest: int, cell: float = 1) -> "Paths":
         """At most ``budget`` points, by thinning from ``cell`` up. If their ends alone are too many, the last go."""
