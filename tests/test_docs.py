@@ -18,7 +18,7 @@ from tests.stages.test_terrain import terrace
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 #: Not floodvit's own commands, or ones that would run these very tests.
-OTHERS = r"(source|curl|sudo|git) |make (test|lint)$"
+OTHERS = r"(source|curl|sudo|git) |make (setup|test|lint)$"
 #: These download, or train at full length. Their options and settings are checked, and other tests run the rest.
 SETTINGS_ONLY = r"floodvit batch https:|floodvit train(?! my_chips --finetune)|floodvit evaluate chips/"
 #: Added to a command, so that it neither waits, downloads nor takes minutes.
