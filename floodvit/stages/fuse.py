@@ -1,5 +1,6 @@
 """Join the radar and the optical map of one piece of ground, on the first scene's grid."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from types import MappingProxyType
@@ -15,6 +16,7 @@ from floodvit.sources import IngestConfig, Modality
 from floodvit.sources.mosaic import open_companion
 from floodvit.sources.source import Source
 from floodvit.sources.times import utc_text
+from floodvit.stages.neighbourhood import with_margin
 from floodvit.stages.segment import Segment, classify, is_water
 from floodvit.stages.stage import Stage, Statement, Workspace
 from floodvit.strip import DISPUTED, OPTICAL, PASS, PROBABILITY, RADAR, MapBand, Strip
@@ -26,7 +28,10 @@ if TYPE_CHECKING:
 _OPTICAL_WEIGHT = 0.55
 #: Within this many hours a flood is taken not to have moved.
 _SAME_TIME_H = 6
-_SURE_PERCENT = 90
+#: A pass that is further off than this, and than ``blend_hours``, says nothing of the flood.
+_OTHER_SEASON_H = 14 * 24
+#: The flood has risen since an earlier pass where, within this distance, this share of the ground has gone under.
+_RISEN_M, _RISEN_SHARE = 1000, 0.1
 #: Only the other scene saw it.
 _FILLED_IN = MapBand("filled_in", is_flag=True)
 _SENSOR = {Modality.SAR: RADAR, Modality.OPTICAL: OPTICAL}
@@ -52,6 +57,7 @@ class Fusion(Stage):
     first: Segment
     other: Segment  #: cut to the surroundings of the first
     blend_hours: float
+    possible: float  #: the probability from which ground is possible water
 
     provides = (RADAR, OPTICAL, DISPUTED, PASS, _FILLED_IN)
     unused = MappingProxyType({"fusion": None})
@@ -66,7 +72,8 @@ class Fusion(Stage):
         if other.modality in first.segmenters:
             raise InputError(other.source, f"both scenes are {other.modality}", "Give --with one radar and one optical")
         segmenting = replace(config.segment, checkpoint=config.fuse.checkpoint)
-        return cls(first, Segment.of(other, segmenting, config.tiling), config.fuse.blend_hours)
+        segment = Segment.of(other, segmenting, config.tiling)
+        return cls(first, segment, config.fuse.blend_hours, config.possible.probability or 0)
 
     @property
     def hours_later(self) -> float | None:
@@ -78,25 +85,45 @@ class Fusion(Stage):
     def blended(self) -> bool:
         return abs(self.hours_later or 0) <= self.blend_hours
 
+    @property
+    def is_used(self) -> bool:
+        return abs(self.hours_later or 0) <= max(self.blend_hours, _OTHER_SEASON_H)
+
     def apply(self, strips: Iterable[Strip], work: Workspace) -> Iterator[Strip]:
-        other, fused, threshold = self.other.map_aside(work, "other"), self._table(), self.first.segmenter.threshold
-        for classes, mine, earlier_bands, top in strips:
-            assert mine is not None
-            theirs = other.reprojected(PROBABILITY, self.first.source.grid.rows(top, len(classes)))
+        if not self.is_used:
+            yield from strips
+            return
+        grid, threshold = self.first.source.grid, self.first.segmenter.threshold
+        other, fused = self.other.map_aside(work, "other"), self._table()
+        reach = round(_RISEN_M / max(grid.pixel_m)) if (self.hours_later or 0) < -_SAME_TIME_H else 0
+
+        def probabilities(strip: Strip) -> np.ndarray:
+            assert strip.probability is not None
+            return np.stack(
+                [strip.probability, other.reprojected(PROBABILITY, grid.rows(strip.top, len(strip.classes)))]
+            )
+
+        for (classes, _, earlier_bands, top), around, rows in with_margin(strips, probabilities, reach, grid.height):
+            mine, theirs = around[:, rows]
             first_saw, other_saw = mine != NODATA, theirs != NODATA
-            differ = is_water(mine, threshold) != is_water(theirs, self.other.segmenter.threshold)
             bands = {_SENSOR[self.first.source.modality]: first_saw, _SENSOR[self.other.source.modality]: other_saw}
-            bands |= {DISPUTED: first_saw & other_saw & differ, _FILLED_IN: other_saw & ~first_saw}
+            disputed = first_saw & other_saw & np.not_equal(*self._waters(mine, theirs))
+            bands |= {DISPUTED: disputed, _FILLED_IN: other_saw & ~first_saw}
             if times := self._pass_times():
                 # Ground that only the other scene saw is as old as that scene.
                 own = earlier_bands.get(PASS, np.where(first_saw, np.uint8(0), np.uint8(NODATA)))
                 bands[PASS] = np.where(bands[_FILLED_IN], np.uint8(len(times) - 1), own)
             percent = fused[mine.astype(np.uint16) << 8 | theirs]
+            if reach and bands[_FILLED_IN].any():
+                outdated = bands[_FILLED_IN] & self._has_risen(*around, reach=reach)[rows]
+                np.maximum(percent, self._doubtful_percent, out=percent, where=outdated)
             yield classify(percent, classes * (percent == NODATA), threshold)._replace(
                 auxiliary={**earlier_bands, **bands}, top=top
             )
 
     def statement(self, flood_map: FloodMap) -> Statement:
+        if not self.is_used:
+            return Statement(self.unused, scene_warnings=self._time_warnings())
         other = self.other.source
         fusion = {
             "scene": other.name,
@@ -116,6 +143,27 @@ class Fusion(Stage):
         warnings = [*(f"{other.name}: {warning}" for warning in other.warnings), *self._time_warnings()]
         return Statement(summary | {"sensor": sensor}, scene_warnings=warnings)
 
+    @property
+    def _doubtful_percent(self) -> np.uint8:
+        """The least probability that is not left as dry, which is short of water."""
+        possible, water = (math.ceil(round(100 * p, 6)) for p in (self.possible, self.first.segmenter.threshold))
+        return np.uint8(min(possible, water - 1))
+
+    def _waters(self, mine: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where each scene's probability is that of water."""
+        return is_water(mine, self.first.segmenter.threshold), is_water(theirs, self.other.segmenter.threshold)
+
+    def _has_risen(self, mine: np.ndarray, theirs: np.ndarray, *, reach: int) -> np.ndarray:
+        """Where much of the ground that both saw, within ``reach`` pixels, is water only in the first scene."""
+        import cv2
+
+        (wet, was_wet), both = self._waters(mine, theirs), (mine != NODATA) & (theirs != NODATA)
+        risen, seen = (
+            cv2.boxFilter(flag.view(np.uint8), cv2.CV_32F, (2 * reach + 1,) * 2, borderType=cv2.BORDER_CONSTANT)
+            for flag in (both & wet & ~was_wet, both)
+        )
+        return risen > _RISEN_SHARE * seen
+
     def _pass_times(self) -> list[str]:
         """The first source's times and then the other's, if the other is from another time."""
         first, other = self.first.source, self.other.source
@@ -130,19 +178,26 @@ class Fusion(Stage):
         weight = (_OPTICAL_WEIGHT if optical else 1 - _OPTICAL_WEIGHT) if self.blended else 1
         odds = [percent / (100 - percent) for percent in np.clip([mine, theirs], 0.4, 99.6)]
         both = (100 - 100 / (1 + odds[0] ** weight * odds[1] ** (1 - weight))).round()
-        if self.blended and abs(hours := self.hours_later or 0) > _SAME_TIME_H:
-            # The flood may have risen since the earlier pass.
-            later = theirs if hours > 0 else mine
-            both = np.where(later >= _SURE_PERCENT, np.maximum(later, both), both)
+        hours, doubtful = self.hours_later, self._doubtful_percent
+        if self.blended and (hours is None or abs(hours) > _SAME_TIME_H):
+            # The flood may have moved, so what either pass calls water is not dry.
+            both = np.where(np.logical_or(*self._waters(mine, theirs)), np.maximum(both, doubtful), both)
+            if hours:
+                # Nor can the earlier pass take away the later one's water, or its possible water.
+                later = theirs if hours > 0 else mine
+                both = np.where(later >= doubtful, np.maximum(later, both), both)
         return np.select([mine == NODATA, theirs == NODATA], [theirs, mine], both).astype(np.uint8)
 
     def _time_warnings(self) -> list[str]:
         if (hours := self.hours_later) is None:
-            return ["The time between the two passes is unknown. The map assumes that the water did not move."]
+            use = "They are taken to be of one day, and water that the other overrules is left as possible water"
+            return [f"The time between the two passes is unknown. {use}. Give --acquired and fuse.ingest.acquired."]
         if abs(hours) <= _SAME_TIME_H:
             return []
         gap = f"{abs(hours):.0f} hours" if abs(hours) <= 48 else f"{abs(hours) / 24:.1f} days"
         use = "the water may have moved" if self.blended else "it only fills in ground that the first did not see"
+        if not self.is_used:
+            use = "it was not used" + ". Give a pass from before the flood with --before" * (hours < 0)
         order = "later" if hours > 0 else "earlier"
         return [f"The passes are {gap} apart: {self.other.source.name} is the {order}, and {use}."]
 

@@ -5,8 +5,21 @@ from affine import Affine
 
 from floodvit import InputError, map_scene
 from floodvit.cli import main
+from floodvit.model.segmenter import ThresholdSegmenter
 from floodvit.sources.raster import open_raster
-from tests.scenes import HAND_LABELLED, OPTICAL, UTM, band, features, iou, optical, radar, square, write, write_radar
+from tests.scenes import (
+    HAND_LABELLED,
+    OPTICAL,
+    UTM,
+    band,
+    features,
+    iou,
+    optical,
+    radar,
+    square,
+    write,
+    write_radar,
+)
 
 NOON = "2024-07-04T12:00Z"
 
@@ -73,6 +86,48 @@ def test_a_clear_view_overrules_radar_only_if_it_is_recent(tmp_path, optical_tim
     assert result.summary["acquired_utc"] == "2024-07-04T12:00:00Z"
     about_time = [text for text in result.summary["warnings"] if "apart" in text]
     assert warning in about_time[0] if warning else not about_time
+
+
+def dated(first, other, time):
+    times = [f"ingest.acquired='{NOON}'", f"fuse.ingest.acquired='{time}'"] if time else []
+    return fused(first, other, *times)
+
+
+@pytest.mark.parametrize(
+    ("probability", "optical_time", "expected"),
+    [
+        (0.6, "2024-07-04T10:00Z", 0),
+        (0.6, None, 6),
+        (0.6, "2024-07-05T12:00Z", 6),
+        (0.6, "2024-07-02T13:00Z", 3),
+        (0.2, "2024-07-02T13:00Z", 6),
+    ],
+)
+def test_faint_water_is_called_dry_only_by_a_view_of_the_same_time(
+    tmp_path, monkeypatch, probability, optical_time, expected
+):
+    sure = ThresholdSegmenter._water
+    monkeypatch.setattr(ThresholdSegmenter, "_water", lambda *given: probability * sure(*given))
+    result = dated(write_radar(tmp_path / "r.tif"), write_optical(tmp_path / "o.tif", square(side=0)), optical_time)
+    np.testing.assert_array_equal(band(result), expected * square())
+
+
+@pytest.mark.parametrize(("time", "advised"), [("2024-01-04T12:00Z", True), ("2024-12-04T12:00Z", False)])
+def test_a_pass_of_another_season_fills_in_nothing(tmp_path, time, advised):
+    cloudy = write_optical(tmp_path / "o.tif", cloud=np.s_[:, 108:])
+    result = dated(cloudy, write_radar(tmp_path / "r.tif", square(side=0)), time)
+    assert (band(result)[:, 108:] == 4).all()
+    assert result.summary["fusion"] is None
+    assert "was not used" in result.summary["warnings"][-1]
+    assert ("--before" in result.summary["warnings"][-1]) == advised
+
+
+@pytest.mark.parametrize("has_risen", [False, True])
+def test_ground_that_was_dry_days_ago_is_possible_water_where_the_flood_has_risen_since(tmp_path, has_risen):
+    cloudy = write_optical(tmp_path / "o.tif", cloud=np.s_[:, 108:])
+    result = dated(cloudy, write_radar(tmp_path / "r.tif", square(side=100 * (not has_risen))), "2024-06-29T12:00Z")
+    assert (band(result)[78:178, 108:178] == (6 if has_risen else 3)).all()
+    assert not band(result)[:, 210 if has_risen else 178 :].any()
 
 
 def test_a_scene_that_saw_nothing_gets_no_credit(tmp_path):
