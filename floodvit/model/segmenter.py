@@ -10,7 +10,7 @@ import numpy as np
 from floodvit.errors import InputError
 from floodvit.model.card import Card
 from floodvit.model.encoding import encode, missing_bands
-from floodvit.model.runtime import Runtime
+from floodvit.model.runtime import FasterDevice, Runtime
 from floodvit.sources import Modality, Scene
 
 #: By the band to use, best first: the plain and the tuned limit, in dB or of the water index.
@@ -33,7 +33,7 @@ class Segmenter(Protocol):
     def warnings(self) -> Sequence[str]: ...
 
     def suited_to(self, scene: Scene) -> "Segmenter":
-        """This segmenter, set for the scene's scale. It refuses a scene that it cannot read."""
+        """This segmenter, set for the scene's scale and size. It refuses a scene that it cannot read."""
 
     def describe(self) -> dict[str, Any]: ...
 
@@ -70,10 +70,13 @@ class NetworkSegmenter:
             cause = f"the {self.card.modality} model {self.name} needs bands that the scene lacks: {', '.join(missing)}"
             raise InputError(scene.source, cause, "Give a checkpoint for this sensor, or none to use the shipped one")
         # Radar tells flooded crops from dry ones by their texture, which must be seen at the scale it was learned at.
+        suited = self
         if scene.modality is Modality.SAR and scene.grid.crs and self.card.pixel_m:
             zoom = math.sqrt(math.prod(scene.grid.pixel_m)) / self.card.pixel_m
-            return replace(self, zoom=min(zoom, _ZOOM[1]) if zoom >= _ZOOM[0] else 1)
-        return self
+            suited = replace(self, zoom=min(zoom, _ZOOM[1]) if zoom >= _ZOOM[0] else 1)
+        if isinstance(self.runtime, FasterDevice):
+            self.runtime.expect(math.prod(math.ceil(side / suited.tile) for side in scene.grid.shape))
+        return suited
 
     def describe(self) -> dict[str, Any]:
         card = asdict(self.card)

@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -39,9 +41,56 @@ def test_it_agrees_with_the_network_tile_by_tile(runtime, device, precision, tol
     assert run([]) == []
 
 
-def test_the_choice_is_cuda_or_else_openvino():
-    expected = "torch cuda" if torch.cuda.is_available() else "openvino cpu"
-    assert open_runtime(read_checkpoint(shipped("optical"))).name.startswith(expected)
+def test_a_small_job_goes_to_openvino_and_a_vast_one_to_cuda_if_there_is_any():
+    checkpoint = read_checkpoint(shipped("optical"))
+    run = open_runtime(checkpoint)
+    assert run.name.startswith("openvino cpu")
+    if torch.cuda.is_available():
+        run.expect(10**7)
+        run([])
+        assert run.name.startswith("torch cuda")
+
+
+class Timed:
+    """A runtime that takes so many seconds a tile, by a clock of its own."""
+
+    warnings, now = (), 0.0
+
+    def __init__(self, name, seconds):
+        self.name, self.seconds = name, seconds
+
+    def __call__(self, tiles):
+        tiles = list(tiles)
+        Timed.now += len(tiles) * self.seconds
+        return [np.zeros((1, *tile.shape[1:]), "float32") for tile in tiles]
+
+
+@pytest.mark.parametrize(
+    ("cpu_s", "gpu_s", "expected", "starts"),
+    [
+        (0.005, 0.001, ["cpu", "cpu", "cpu"], 0),
+        (3, 0.001, ["gpu", "gpu", "gpu"], 1),
+        (1, 0.001, ["cpu", "cpu", "gpu"], 1),
+        (3, 4, ["cpu", "cpu", "cpu"], 1),
+    ],
+    ids=["not worth starting", "a heavy network", "scene after scene", "a weak GPU"],
+)
+def test_auto_takes_the_gpu_only_where_it_is_faster(monkeypatch, tmp_path, cpu_s, gpu_s, expected, starts):
+    opened = []
+
+    def pretend(checkpoint, runtime, reduced, device):
+        opened.append(device)
+        return Timed("cpu", cpu_s) if device == "cpu" else Timed("gpu", gpu_s)
+
+    monkeypatch.setattr(runtimes, "_nvidia_driver", lambda: True)
+    monkeypatch.setattr(runtimes, "_gpu_count", lambda: opened.append("torch") or 1)
+    monkeypatch.setattr(runtimes, "_open", pretend)
+    monkeypatch.setattr(runtimes, "time", SimpleNamespace(perf_counter=lambda: Timed.now, monotonic=lambda: Timed.now))
+    # A copy, so that no other test is given the runtime that is kept for it.
+    weights = shutil.copy(shipped("sar"), tmp_path)
+    scene = write(tmp_path / "a.tif", simulate()[0][:, :900, :900], ("VV", "VH"))
+    names = [map_scene(scene, tmp_path, checkpoint=weights).summary["model"]["runtime"] for _ in expected]
+    assert (names, opened.count("torch"), opened.count("cuda")) == (expected, starts, starts)
 
 
 @NEEDS_GPU
@@ -98,12 +147,16 @@ def test_rows_66_and_67_auto_falls_back_on_the_cpu_says_so_and_returns_to_the_gp
             if at_start:
                 Gpu(1, 1, 1)(torch.zeros(1, 1))
         gpu = TorchRuntime(Gpu(1, 1, 1), 512, reduced=False)
-        return type("Pretended", (), {"name": "gpu", "__call__": lambda _, tiles: device_errors(device)(gpu)(tiles)})()
+        members = {"name": "gpu", "warnings": (), "__call__": lambda _, tiles: device_errors(device)(gpu)(tiles)}
+        return type("Pretended", (), members)()
 
+    monkeypatch.setattr(runtimes, "_nvidia_driver", lambda: True)
     monkeypatch.setattr(runtimes, "_gpu_count", lambda: 1)
     monkeypatch.setattr(runtimes, "_open", pretend)
+    monkeypatch.setattr(runtimes.FasterDevice, "_trial", lambda _, runtime: 0.1 if runtime.name == "gpu" else 1)
     checkpoint, tiles = read_checkpoint(shipped("sar")), np.zeros((3, 2, 512, 512), "float32")
     run = open_runtime(checkpoint)
+    run.expect(10**7)
     np.testing.assert_array_equal(run(iter(tiles)), open_runtime(checkpoint, device="cpu")(tiles))
     assert run.name.startswith("openvino cpu")
     assert re.fullmatch(
