@@ -13,8 +13,10 @@ from rasterio.windows import Window
 
 from floodvit.classes import NODATA
 from floodvit.grid import Grid
+from floodvit.memory import mapped
 from floodvit.sources.dem import Dem
-from floodvit.sources.overlay import reproject_to_match, window_under
+from floodvit.sources.overlay import window_under
+from floodvit.sources.resample import resample
 from floodvit.strip import HAND
 from floodvit.writing import write_whole
 
@@ -56,9 +58,8 @@ class Drainage:
         files = {tile: file for tile, file in zip(tiles, made, strict=True) if file}
 
         def read(grid: Grid) -> np.ndarray:
-            bands = np.full((2, *grid.shape), NODATA, np.uint8)
-            reproject_to_match(partial(_read_tiles, files), self.grid, grid, bands)
-            return bands
+            bands = (partial(_read_tiles, files, band) for band in range(2))
+            return np.stack([resample(band, self.grid, grid, np.uint8(NODATA)) for band in bands])
 
         return read
 
@@ -77,15 +78,15 @@ class Drainage:
         return file
 
 
-def _read_tiles(files: dict[tuple[int, int], Path], window: Window) -> np.ndarray:
-    out = np.full((2, window.height, window.width), NODATA, np.uint8)
+def _read_tiles(files: dict[tuple[int, int], Path], band: int, window: Window) -> np.ndarray:
+    out = np.full((window.height, window.width), NODATA, np.uint8)
     for top, left in _tiles(window) & files.keys():
         part = window.intersection(Window(left, top, _TILE, _TILE))
 
         def within(row: int, column: int, part: Window = part) -> tuple[slice, ...]:
-            return slice(None), *Window(part.col_off - column, part.row_off - row, part.width, part.height).toslices()
+            return Window(part.col_off - column, part.row_off - row, part.width, part.height).toslices()
 
-        tile = np.memmap(files[top, left], np.uint8, "r", shape=(2, _TILE, _TILE))
+        tile = mapped(files[top, left], np.uint8).reshape(2, _TILE, _TILE)[band]
         out[within(window.row_off, window.col_off)] = tile[within(top, left)]
     return out
 
@@ -97,18 +98,28 @@ def _tiles(window: Window) -> set[tuple[int, int]]:
 
 def _derive(elevation: np.ndarray, metres: np.ndarray, drainage_km2: float) -> np.ndarray:
     """A tile's two bands, from the heights of the tile and its margin. ``metres`` is a cell's height and width."""
-    import pyflwdir
-
     # Flow is routed over the lowest cell of every four, which keeps the channels, and is a quarter of the work.
     floor = np.fmin.reduce([elevation[row::2, column::2] for row in (0, 1) for column in (0, 1)])
     level = _drainage_level(floor, drainage_km2 * 1e6 / (4 * metres.prod()))
     height = (elevation - level.repeat(2, axis=0).repeat(2, axis=1)) / HAND.step
 
     # The slope needs only one cell of the margin.
-    cell, near, tile = np.array([metres[1], 0, 0, 0, -metres[0], 0]), _MARGIN - 1, slice(_MARGIN, -_MARGIN)
-    gradient = pyflwdir.slope(np.nan_to_num(elevation[near:-near, near:-near], nan=_NO_DATA), _NO_DATA, False, cell)
-    bands = np.clip([height[tile, tile], np.degrees(np.arctan(gradient[1:-1, 1:-1]))], 0, NODATA - 1).round()
+    near, tile = slice(_MARGIN - 1, 1 - _MARGIN), slice(_MARGIN, -_MARGIN)
+    bands = np.clip([height[tile, tile], _slope(elevation[near, near], metres)[1:-1, 1:-1]], 0, NODATA - 1).round()
     return np.where(np.isnan(elevation[tile, tile]), NODATA, bands).astype(np.uint8)
+
+
+def _slope(elevation: np.ndarray, metres: np.ndarray) -> np.ndarray:
+    """Degrees, by Horn's method, which is a Sobel filter. A neighbour with no height counts as level with the cell."""
+    import cv2
+
+    known = ~np.isnan(elevation)
+    heights, weights = np.where(known, elevation, np.float32(0)), known.astype(np.float32)
+    down, across = (
+        (cv2.Sobel(heights, -1, *order) - heights * cv2.Sobel(weights, -1, *order)) / float(8 * side)
+        for order, side in zip(((0, 1), (1, 0)), metres, strict=True)
+    )
+    return np.degrees(np.arctan(np.sqrt(down * down + across * across)))
 
 
 def _drainage_level(floor: np.ndarray, cells: float) -> np.ndarray:

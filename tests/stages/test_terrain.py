@@ -2,6 +2,7 @@
 
 import geopandas
 import numpy as np
+import pyflwdir
 import pytest
 import rasterio
 from affine import Affine
@@ -272,3 +273,12 @@ def test_on_a_real_stack_the_floodplain_stays_and_only_high_ground_goes(real, tm
     assert np.percentile(heights[changed], 10) > np.percentile(heights[kept], 90)
     largest = max((feature["properties"] for feature in features(result)), key=lambda facts: facts["area_ha"])
     assert largest["height_m"] < 5
+
+
+def test_slope_is_that_of_pyflwdir_also_beside_gaps():
+    rng = np.random.default_rng(0)
+    heights = np.where(rng.random((40, 50)) < 0.1, np.nan, rng.normal(3000, 9, (40, 50))).astype(np.float32)
+    theirs = pyflwdir.slope(np.nan_to_num(heights, nan=-9999), -9999, False, np.array([27.0, 0, 0, 0, -31, 0]))
+    known = np.pad(~np.isnan(heights[1:-1, 1:-1]), 1)
+    ours = drainage._slope(heights, np.array([31.0, 27.0]))
+    np.testing.assert_allclose(ours[known], np.degrees(np.arctan(theirs[known])), atol=0.01)
