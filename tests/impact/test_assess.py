@@ -188,6 +188,15 @@ class TestRoadsAndPlaces:
         assert column(table(result), "places_in_flood") == {"East": 2, "West": 1}
         assert "1 of the places in clinics.csv have no position" in result.summary["warnings"][0]
 
+    def test_a_unit_counts_the_places_that_are_listed_within_it(self, tmp_path):
+        # The border runs through column 108, east of that pixel's centre. The first place is between the two.
+        boxes = [shapely.box(0, 0, 108.7, 256), shapely.box(108.7, 0, 256, 256), shapely.box(140, 90, 160, 110)]
+        districts = write_layer(tmp_path / "d.gpkg", boxes, ["West", "East", "Town"])
+        places = write_layer(tmp_path / "p.gpkg", shapely.points([(108.9, 100), (150, 100)]), ["Border", "Market"])
+        result = mapped(tmp_path, places=places, districts=districts)
+        assert column(table(result, "places"), "within")["Border"] == "East"
+        assert column(table(result), "places_in_water") == {"West": None, "East": 2, "Town": 1}
+
     def test_a_building_is_a_place_and_a_villages_whole_land_is_not(self, tmp_path):
         school = write_layer(tmp_path / "a.gpkg", [shapely.box(90, 90, 95, 95)], ["School"])
         assert column(table(mapped(tmp_path, places=school), "places"), "status") == {"School": "water"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from floodvit.floodmap.zonal import Zones, find_spans
+from floodvit.floodmap.zonal import COLUMN, COLUMN_OF_VALUE, Zones, find_spans
 from floodvit.grid import Grid
 from floodvit.sources.admin import AdminUnit, Boundaries
 
@@ -20,6 +20,19 @@ class AdminLevel(Boundaries):
     @property
     def zones(self) -> Zones:
         return Zones(self.spans, len(self.names))
+
+    def count_points(self, points: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """A (unit, class) array of how many WGS 84 points each unit holds.
+
+        Near a border, the pixel under a point may be the next unit's. Lists of places go by the point, so this does.
+        """
+        unit, point = shapely.STRtree(points).query(self.shapes, "intersects")
+        # A point on a shared border is only in the unit that `features_at` gives. Where units overlap, it is in each.
+        counted = np.array(self.features_at(points), object)[point] == unit + 1
+        counted[~counted] = shapely.contains(self.shapes[unit[~counted]], points[point[~counted]])
+        counts = np.zeros((len(self.names), len(COLUMN)))
+        np.add.at(counts, (unit[counted], COLUMN_OF_VALUE[classes[point[counted]]]), 1)
+        return counts
 
 
 def place_levels(boundaries: list[Boundaries], grid: Grid, area: AdminUnit | None = None) -> list[AdminLevel]:

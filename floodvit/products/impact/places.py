@@ -6,13 +6,13 @@ from itertools import count
 import numpy as np
 import shapely
 
-from floodvit.errors import InputError, NoOverlapError
+from floodvit.errors import InputError, NoOverlapError, listed
 from floodvit.floodmap.zonal import pixels_at
 from floodvit.grid import Grid
 from floodvit.sources.admin import true_hectares
 from floodvit.sources.names import names_of
 from floodvit.sources.osm import read_places
-from floodvit.sources.vectors import NEAR_DEGREES, Kind, Layer, listed, read_layers, read_near
+from floodvit.sources.vectors import NEAR_DEGREES, Kind, Layer, read_layers, read_near
 
 #: A building or a campus can be judged at one point. A village's whole land cannot.
 _MAX_OUTLINE_HA = 20
