@@ -74,7 +74,9 @@ class RasterLayer:
     @property
     def name(self) -> str:
         first, *others = (file.path.name for file in self.files)
-        return f"{first} and {len(others)} more" if others else first
+        if len(others) > 1:
+            return f"{first} to {others[-1]} ({len(self.files)} tiles)"
+        return f"{first} and {others[0]}" if others else first
 
     @property
     def credits(self) -> list[str]:

@@ -15,6 +15,8 @@ from floodvit.products.publish.words import TITLES, counted, figure, in_words, l
 from floodvit.sources.backdrop import Backdrop
 
 _MAX_PATCHES, _MAX_POINTS, _MAX_PICTURE_BYTES = 50, 70_000, 700_000
+#: A patch of more points is a lace over many fields, which one click cannot settle. It is left to a GIS.
+_MAX_PATCH_POINTS = 7_000
 #: A close-up shows at least this many of the map's pixels along a side, and has at most this many of its own.
 _LEAST_SIDE, _MAX_SIDE = 96, 400
 
@@ -28,8 +30,10 @@ class Review(NamedTuple):
 def review_data(rows: list[Row], grid: Grid, backdrop: Backdrop) -> Review:
     """The first of the ranked ``rows`` that there is room for."""
     review, points, size = Review([], []), 0, 0
-    for rank, row in enumerate(rows[:_MAX_PATCHES], 1):
-        if points + (own := shapely.get_num_coordinates(row["shape"])) > _MAX_POINTS:
+    for rank, row in enumerate(rows, 1):
+        if len(review.patches) == _MAX_PATCHES:
+            break
+        if (own := shapely.get_num_coordinates(row["shape"])) > min(_MAX_PATCH_POINTS, _MAX_POINTS - points):
             continue
         points, window = points + own, _window_round(row["shape"], grid)
         kind = "Excluded by terrain" if row["excluded"] else TITLES[FloodClass[row["class"].upper()]]
