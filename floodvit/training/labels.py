@@ -15,6 +15,8 @@ Bands = Mapping[str, np.ndarray]
 NEEDED_BANDS = ("blue", "green", "red", "nir", "swir16")
 #: About what the air adds to green at the top of the atmosphere, where the water index is usually cut at 0.
 AIR_IN_GREEN = 0.04
+#: An image whose darkest blue is brighter than this still has the air in it: it is at the top of the atmosphere.
+DARKEST_BLUE_WITH_AIR = 0.05
 
 
 class Label(IntEnum):
@@ -56,7 +58,7 @@ def corrected(label: np.ndarray, bands: Bands) -> np.ndarray:
     index, wet, dry = mndwi(bands), label == Label.WATER, label == Label.DRY
     black = (bands["nir"] < 0.05) & (bands["swir16"] < 0.05)
     water = plainly_water(bands)
-    shallow = shallows(bands, 0 if np.nanmin(bands["blue"], initial=1) > 0.05 else AIR_IN_GREEN)
+    shallow = shallows(bands, 0 if np.nanmin(bands["blue"], initial=1) > DARKEST_BLUE_WITH_AIR else AIR_IN_GREEN)
     return _first_true(
         (~wet & ~dry, label),
         (plainly_dry(bands), Label.DRY),

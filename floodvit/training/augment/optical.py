@@ -8,7 +8,7 @@ from torch import Tensor
 from floodvit.sources.bands import ESSENTIAL_OPTICAL_BANDS
 from floodvit.training.augment.batch import Batch, Effect, RandomGenerator, apply
 from floodvit.training.augment.drawing import blur, depth_inside_line, mean_where, straight_lines, water_shapes
-from floodvit.training.labels import AIR_IN_GREEN, Label, shallows
+from floodvit.training.labels import AIR_IN_GREEN, DARKEST_BLUE_WITH_AIR, Label, shallows
 
 #: The bands of Cartosat MX, LISS-4 and LISS-3, and how often a tile has only those.
 SUBSETS = {
@@ -48,7 +48,7 @@ def _band(batch: Batch, name: str) -> Tensor:
 def _haze_in(batch: Batch) -> Tensor:
     """The reflectance of the air that a chip already has, judged by its darkest pixel."""
     blue = _darkest(batch)[:, :1].clamp(0, 0.1)
-    return 0.85 * blue * (blue > 0.05) * (batch.per_band(_WAVELENGTH_UM) / 0.49) ** -3
+    return 0.85 * blue * (blue > DARKEST_BLUE_WITH_AIR) * (batch.per_band(_WAVELENGTH_UM) / 0.49) ** -3
 
 
 def _silt(batch: Batch, rng: RandomGenerator, lightest: float) -> Tensor:
@@ -103,7 +103,7 @@ def _flood_lowland(batch: Batch, rng: RandomGenerator) -> tuple[Tensor, Tensor]:
 
 
 def _draw_water(batch: Batch, rng: RandomGenerator) -> None:
-    air = AIR_IN_GREEN * (_darkest(batch)[:, :1] < 0.05)
+    air = AIR_IN_GREEN * (_darkest(batch)[:, :1] < DARKEST_BLUE_WITH_AIR)
     lowland = rng.host.random() < 0.45
     water, share = _flood_lowland(batch, rng) if lowland else water_shapes(batch, rng, most_cells=batch.size // 10)
     surface = batch.per_band(_CLEAR_WATER) * rng.uniform(batch, 0.1, 1.6) + _silt(batch, rng, 0.08) + _haze_in(batch)
