@@ -4,6 +4,7 @@ import os
 import re
 import threading
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import is_dataclass, make_dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -41,27 +42,14 @@ def load_config(
     ``overrides`` are in Hydra's grammar. ``values`` maps dotted keys to values that are taken
     literally, as paths must be; None leaves a key as it is. Both prevail over the user's YAML ``file``.
     """
-    try:
-        composed = _compose(name, tuple(overrides))
-        typed = OmegaConf.structured(_with_stages(schema, tuple(composed.get("stages") or ())))
-        # An override may give a list as its one item, or as null.
-        for key in (key for key, _, many in declared(schema) if many and key in map(key_of, overrides)):
-            if isinstance(value := OmegaConf.select(composed, key, default=[]), str | float | int | None):
-                OmegaConf.update(composed, key, [] if value is None else [value])
-        theirs = (
-            [_tidied(_read_file(file), OmegaConf.to_container(composed), ""), _overridden(composed, overrides)]
-            if file
-            else []
-        )
-        config = OmegaConf.to_object(OmegaConf.merge(typed, composed, *theirs))
-    except (HydraException, OmegaConfBaseException, ValueError, TypeError) as error:
-        cause = str(error).strip().splitlines()[0] if str(error).strip() else str(error.__cause__)
-        subject = getattr(error, "full_key", None) or " ".join(overrides) or file
-        remedy = f"`floodvit {name} --show-config` lists the keys"
-        if isinstance(error, GrammarParseError | InterpolationResolutionError):
-            remedy = r"Write ${oc.env:NAME} for a variable of the environment, or \${ for those two characters"
-        # An alert's address, put in the wrong place, is a secret from end to end.
-        raise InputError(subject, re.sub(r"(?<=://)\S+", "…", cause), remedy) from error
+    given = [*map(key_of, overrides), *(key for key, value in (values or {}).items() if value is not None)]
+    for key, setting, _ in declared(schema):
+        if setting.is_file and given.count(key) > 1:
+            remedy = f"Give it once, or repeat {setting.flag or 'it in one list'}"
+            raise InputError(key, "it is set twice, so one would be dropped", remedy)
+    # A file may change between calls, and so may a variable of the environment.
+    build = _build if file or "$" in "".join(overrides) else _build_once
+    config = deepcopy(build(schema, name, tuple(overrides), file))
     for key, value in (values or {}).items():
         if value is not None:
             config = with_value(config, key, str(value) if isinstance(value, Path) else value)
@@ -73,10 +61,36 @@ def load_config(
         from floodvit.context.record import with_context
 
         require(folder != "", "context", "a folder that `floodvit context` stocked")
-        given = {*map(key_of, overrides), *(key for key, value in (values or {}).items() if value is not None)}
         # From here on the settings name plain files, as if each had been given by its own option.
         config = with_context(with_value(config, "context", None), Path(folder), given)
     return cast(T, _admitted(config))
+
+
+def _build(schema: type, name: str, overrides: tuple[str, ...], file: str | None) -> Any:
+    try:
+        composed = _compose(name, overrides)
+        typed = OmegaConf.structured(_with_stages(schema, tuple(composed.get("stages") or ())))
+        # An override may give a list as its one item, or as null.
+        for key in (key for key, _, many in declared(schema) if many and key in map(key_of, overrides)):
+            if isinstance(value := OmegaConf.select(composed, key, default=[]), str | float | int | None):
+                OmegaConf.update(composed, key, [] if value is None else [value])
+        theirs = (
+            [_tidied(_read_file(file), OmegaConf.to_container(composed), ""), _overridden(composed, overrides)]
+            if file
+            else []
+        )
+        return OmegaConf.to_object(OmegaConf.merge(typed, composed, *theirs))
+    except (HydraException, OmegaConfBaseException, ValueError, TypeError) as error:
+        cause = str(error).strip().splitlines()[0] if str(error).strip() else str(error.__cause__)
+        subject = getattr(error, "full_key", None) or " ".join(overrides) or file
+        remedy = f"`floodvit {name} --show-config` lists the keys"
+        if isinstance(error, GrammarParseError | InterpolationResolutionError):
+            remedy = r"Write ${oc.env:NAME} for a variable of the environment, or \${ for those two characters"
+        # An alert's address, put in the wrong place, is a secret from end to end.
+        raise InputError(subject, re.sub(r"(?<=://)\S+", "…", cause), remedy) from error
+
+
+_build_once = lru_cache(maxsize=16)(_build)
 
 
 def _admitted(value: Any) -> Any:
@@ -141,7 +155,6 @@ def _overridden(composed: DictConfig, overrides: Sequence[str]) -> DictConfig:
     return chosen
 
 
-@lru_cache(maxsize=16)
 def _compose(name: str, overrides: tuple[str, ...]) -> DictConfig:
     # Hydra keeps one global instance, and the calling program may be using it.
     with _HYDRA_LOCK:

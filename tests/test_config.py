@@ -74,3 +74,16 @@ def test_a_file_is_read_as_windows_saves_it_and_as_people_write_it(tmp_path, enc
 def test_a_file_that_would_be_misread_is_refused_with_the_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         from_file(tmp_path, text, "cp1252")
+
+
+def test_a_layer_that_is_set_twice_is_refused():
+    with pytest.raises(InputError, match="set twice"):
+        load_config(PredictConfig, "predict", ["terrain.dem=a.tif"], {"terrain.dem": "b.tif"})
+
+
+def test_no_call_shares_its_settings_with_the_next(monkeypatch):
+    load_config(PredictConfig, "predict").terrain.dem.append("a.tif")
+    assert load_config(PredictConfig, "predict").terrain.dem == []
+    for folder in ("a", "b"):
+        monkeypatch.setenv("OUT", folder)
+        assert load_config(PredictConfig, "predict", ["output_dir=${oc.env:OUT}"]).output_dir == folder
