@@ -48,6 +48,17 @@ def test_a_lake_in_the_hills_is_where_it_is_and_as_dark(tmp_path, heading, cell)
     assert np.abs(values - lake(x, y))[:, clear].max() < 0.4
 
 
+def test_a_dem_whose_crs_says_that_it_is_above_the_ellipsoid_gets_no_geoid(tmp_path):
+    west, _, _, north = box(2500)
+    place = rasterio.Affine(1 / 3600, 0, west, 0, -1 / 3600, north)
+    heights = np.full((200, 200), plain(0, 0) + GEOID_M, "float32")
+    dem = write(tmp_path / "dem.tif", heights, crs="EPSG:4979", transform=place)
+    scene = opened(Pass(terrain=plain).write(tmp_path), dem=[str(dem)], bbox=box(1000))
+    water, (x, y) = scene.read().values[0] < -11, centres(scene.grid)
+    assert np.hypot(x[water].mean(), y[water].mean()) < 2
+    assert "above the ellipsoid" in " ".join(scene.notes)
+
+
 @pytest.mark.parametrize("scale", [1, 75088.7 * 474, 75088.7 * 474**2])
 def test_the_old_noise_table_is_removed_at_each_of_its_scales(tmp_path, scale):
     _, values, *_ = geocoded(tmp_path, Pass(old_noise=scale), reach=400)
@@ -151,13 +162,26 @@ def test_real_products_agree_with_their_own_geolocation_grids(real):
     files = [local_file(path) for path in (real / "samples").glob("*grd*/*/annotation/*.xml")]
     (early,) = named(list_zip(next((real / "samples/raw_grd").glob("*.zip"))), "s1a.*vv.*xml")
     assert len(files) == 5
-    # The early product's own grid is 1.35 pixels from its own range polynomials, at far range.
+    # The next test shows why the early product's grid is further off.
     for file, limit in [*((file, 0.4) for file in files), (early, 1.5)]:
         model = RangeDoppler(read_annotation(file))
         ties = model.annotation.tie_points
         line, pixel = model.locate(ties.lon, ties.lat, ties.height)
         assert np.hypot(line - ties.line, pixel - ties.pixel).max() < limit
         assert model.misfit() < 0.5
+
+
+def test_the_early_grid_is_off_only_because_it_uses_the_nearest_range_polynomial(real):
+    (early,) = named(list_zip(next((real / "samples/raw_grd").glob("*.zip"))), "s1a.*vv.*xml")
+    annotation = read_annotation(early)
+    ties, times = annotation.tie_points, annotation.conversion_times
+    # The polynomial that is nearest to the last row is in the next slice.
+    for row in range(len(ties.line) - 1):
+        nearest = np.abs(times - ties.line[row, 0] * annotation.line_interval).argmin()
+        only = {key: getattr(annotation, key)[..., [nearest]] for key in ("slant_to_ground", "ground_to_slant")}
+        model = RangeDoppler(replace(annotation, conversion_times=times[[nearest]], **only))
+        line, pixel = model.locate(ties.lon[row], ties.lat[row], ties.height[row])
+        assert np.abs(pixel - ties.pixel[row]).max() < 0.01 and np.abs(line - ties.line[row]).max() < 0.5
 
 
 @pytest.mark.parametrize("name", ["laroche_2020_07_29", "zeebrugge_2020_06_06"])

@@ -8,7 +8,10 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from pyproj import CRS
 
+from floodvit.errors import InputError
+from floodvit.sources.dem import Dem
 from floodvit.sources.raster import open_raster
 
 _NODES_PER_DEGREE = 4
@@ -19,6 +22,15 @@ def _decimetres() -> np.ndarray:
     """The nodes, from 90 N to 90 S and from 180 W eastwards."""
     with open_raster(str(Path(__file__).with_name("egm96.tif"))) as dataset:
         return dataset.read(1)
+
+
+def is_ellipsoidal(dem: Dem) -> bool:
+    """Whether its CRS says that its heights are above the ellipsoid, as EPSG:4979 does, and not above sea level."""
+    systems = map(CRS.from_user_input, {file.grid.crs for file in dem.layer.files})
+    if len(kinds := {crs.axis_info[-1].name.lower() == "ellipsoidal height" for crs in systems}) > 1:
+        cause = "only some of these files have heights above the ellipsoid"
+        raise InputError(dem.layer.name, cause, "Give the tiles of one DEM")
+    return kinds.pop()
 
 
 def geoid_height(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:

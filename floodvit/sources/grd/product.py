@@ -46,6 +46,7 @@ class RawGrd(Product):
         from floodvit.sources.dem import Dem
         from floodvit.sources.grd.annotation import DOWNLOAD_AGAIN, read_annotation
         from floodvit.sources.grd.calibration import read_calibration
+        from floodvit.sources.grd.geoid import is_ellipsoidal
         from floodvit.sources.grd.geometry import RangeDoppler, map_grid, utm_zone
         from floodvit.sources.grd.scene import GrdScene
 
@@ -71,7 +72,8 @@ class RawGrd(Product):
         dem = Dem.open(config.dem, grid) if config.dem else None
         self.notes.append("A raw GRD: calibrated to sigma0, less its thermal noise.")
         if dem:
-            self.notes.append(f"Terrain-corrected against {dem.layer.name}, taken as heights above sea level (EGM96).")
+            datum = "the ellipsoid" if is_ellipsoidal(dem) else "sea level (EGM96)"
+            self.notes.append(f"Terrain-corrected against {dem.layer.name}, taken as heights above {datum}.")
         return GrdScene(
             name,
             source,

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import shapely
 from rasterio.crs import CRS
-from rasterio.windows import Window
+from rasterio.windows import Window, union
 
 from floodvit.errors import InputError
 from floodvit.memory import release_freed
@@ -82,12 +82,14 @@ class GrdScene(Scene):
 
     def read_windows(self, windows: Iterable[Window]) -> Generator[Pixels, None, None]:
         """Any windows of `grid`. It is quickest if they run from the top down."""
-        terrain = TerrainLookup(self.model, self.native, self._required_dem())
+        if not (natives := list(map(self._native, windows))):
+            return
+        terrain = TerrainLookup(self.model, self.native, self._required_dem(), union(natives))
         # Each polarisation is inflated in a thread of its own.
         with ExitStack() as stack, ThreadPoolExecutor(len(self.bands)) as pool:
             images = [Measurement(band.path, self.model.annotation, self.grid, stack) for band in self.bands]
-            for window in windows:
-                yield self._geocode(self._native(window), terrain, images, pool)
+            for window in natives:
+                yield self._geocode(window, terrain, images, pool)
 
     def _geocode(self, window: Window, terrain: TerrainLookup, images: list[Measurement], pool: Executor) -> Pixels:
         shape = window.height, window.width

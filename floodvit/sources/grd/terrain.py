@@ -15,7 +15,7 @@ from rasterio.windows import Window, union
 
 from floodvit.grid import Grid
 from floodvit.sources.dem import Dem
-from floodvit.sources.grd.geoid import geoid_height
+from floodvit.sources.grd.geoid import geoid_height, is_ellipsoidal
 from floodvit.sources.grd.geometry import NODE_PX, PIXEL_M, RangeDoppler
 from floodvit.sources.grd.sea import TieCells
 from floodvit.sources.grd.visibility import layover_or_shadow
@@ -25,13 +25,16 @@ _BLOCK, _TILE = (1024, 2048), (256, 512)
 #: A mountain lays over, or shades, ground up to 5 km away along a line of the image.
 _MARGIN = 5 * NODE_PX, 16 * NODE_PX
 #: The DEM is read for several blocks at once, since its own tiles are large, and slow to decode.
-_DEM_READ_PX = 5 * _BLOCK[1]
+#: For an area of only a few blocks it is read once.
+_DEM_READ_PX, _FEW_BLOCKS = 5 * _BLOCK[1], 15
 _CELL_PX = 2
 _CELLS_PER_NODE = NODE_PX // _CELL_PX
 _HEIGHTS_M = np.array([0.0, 3000, 6000])
 _HIGHEST_M = 9000
 #: A DEM that ends at the sea ends lower than this, for the most part.
 _SHORE_M = 20
+#: The first row and column of a block or a tile.
+_Corner = tuple[int, int]
 
 
 class Tile(NamedTuple):
@@ -56,6 +59,7 @@ class _Nodes(NamedTuple):
     line: np.ndarray  #: (power of the height above sea level, row, column)
     pixel: np.ndarray
     in_dem: np.ndarray  #: (column or row, row, column) in the DEM as it is read, with whole numbers at its centres
+    geoid: np.ndarray  #: metres from the ellipsoid up to sea level
 
     @property
     def dem_window(self) -> Window:
@@ -67,13 +71,17 @@ class _Nodes(NamedTuple):
 class TerrainLookup:
     """It holds only the blocks under the last window that it was asked for."""
 
-    def __init__(self, model: RangeDoppler, grid: Grid, dem: Dem) -> None:
+    def __init__(self, model: RangeDoppler, grid: Grid, dem: Dem, area: Window) -> None:
+        """``area`` is the part of ``grid`` that will be asked for."""
         self._model, self._grid, self._dem = model, grid, dem
         self._tie_cells = TieCells(model.annotation.tie_points, dem)
         down, across = (max(1, int(_CELL_PX * PIXEL_M / side)) for side in dem.cell_m)
         self._dem_factors, self._dem_grid = (down, across), dem.grid.coarsen(down, across)
-        #: By first row and column: the planes of a `Tile`, or None for a block that the swath misses.
-        self._blocks: dict[tuple[int, int], list[np.ndarray] | None] = {}
+        self._is_ellipsoidal = is_ellipsoidal(dem)
+        corners = [corner for corner, _ in _split(area, _BLOCK)]
+        self._read_ahead = dict(self._read_dem(corners)) if len(corners) <= _FEW_BLOCKS else None
+        #: The planes of a `Tile`, or None for a block that the swath misses.
+        self._blocks: dict[_Corner, list[np.ndarray] | None] = {}
 
     def tiles(self, window: Window) -> Iterator[Tile]:
         """Tiles that cover the window of the map, but for those far outside the swath."""
@@ -91,8 +99,8 @@ class TerrainLookup:
                     )
                     yield Tile(tile, *(plane[cells] for plane in planes))
 
-    def _solve(self, corners: list[tuple[int, int]]) -> None:
-        self._blocks |= dict.fromkeys(corners)
+    def _read_dem(self, corners: list[_Corner]) -> Iterator[tuple[_Corner, tuple[_Nodes, np.ndarray]]]:
+        """The nodes and the DEM's own cells for each of these blocks that the swath reaches."""
         if not (solved := {corner: nodes for corner in corners if (nodes := self._nodes(corner))}):
             return
         whole = union([nodes.dem_window for nodes in solved.values()])
@@ -100,25 +108,36 @@ class TerrainLookup:
         for corner, nodes in solved.items():
             own = nodes.dem_window
             part = dem[own.row_off - whole.row_off :, own.col_off - whole.col_off :][: own.height, : own.width]
+            yield corner, (nodes, part)
+
+    def _solve(self, corners: list[_Corner]) -> None:
+        self._blocks |= dict.fromkeys(corners)
+        read = self._read_ahead or dict(self._read_dem(corners))
+        for corner in read.keys() & corners:
+            nodes, part = read[corner]
+            own = nodes.dem_window
             x = _enlarged(nodes.in_dem[0] - own.col_off, _CELLS_PER_NODE)
             y = _enlarged(nodes.in_dem[1] - own.row_off, _CELLS_PER_NODE)
             heights = cv2.remap(part, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            if self._is_ellipsoidal:
+                heights -= _enlarged(nodes.geoid, _CELLS_PER_NODE)
             self._blocks[corner] = self._drape(nodes, heights)
 
-    def _nodes(self, corner: tuple[int, int]) -> _Nodes | None:
+    def _nodes(self, corner: _Corner) -> _Nodes | None:
         rows, columns = (
             np.arange(first - margin, first + size + margin, NODE_PX) + NODE_PX / 2
             for first, size, margin in zip(corner, _BLOCK, _MARGIN, strict=True)
         )
         lon, lat = self._grid.lonlat(*np.meshgrid(columns, rows))
-        places = self._model.locate(lon, lat, geoid_height(lon, lat) + _HEIGHTS_M[:, None, None])
+        geoid = geoid_height(lon, lat)
+        places = self._model.locate(lon, lat, geoid + _HEIGHTS_M[:, None, None])
         line, pixel = np.einsum("ph,ahrc->aprc", np.linalg.inv(np.vander(_HEIGHTS_M, increasing=True)), places)
         (lines, pixels), slack = self._model.annotation.shape, 3 * NODE_PX
         along = (line[0] > -slack) & (line[0] < lines + slack)
         across = (pixel[0] > -slack) & (pixel[0] + _HIGHEST_M * pixel[1] < pixels + slack)
         if not _within_margin(along & across, NODE_PX).any():
             return None
-        return _Nodes(line, pixel, np.array(self._dem_grid.position(lon, lat)) - 0.5)
+        return _Nodes(line, pixel, np.array(self._dem_grid.position(lon, lat)) - 0.5, geoid)
 
     def _drape(self, nodes: _Nodes, heights: np.ndarray) -> list[np.ndarray]:
         """The planes of a `Tile` for a whole block, from the ``heights`` of its cells and of its margin's."""
@@ -186,7 +205,7 @@ def _enlarged(plane: np.ndarray, factor: int, method: int = cv2.INTER_LINEAR) ->
     return cv2.resize(plane, None, fx=factor, fy=factor, interpolation=method)
 
 
-def _split(window: Window, size: tuple[int, int]) -> Iterator[tuple[tuple[int, int], Window]]:
+def _split(window: Window, size: tuple[int, int]) -> Iterator[tuple[_Corner, Window]]:
     """The first row and column of each block of ``size`` that the window reaches, and the window's part of it."""
     (top, bottom), (left, right) = window.toranges()
     for row, column in product(
