@@ -30,6 +30,7 @@ from floodvit.strip import Strip
 
 #: Polygons are drawn on pixels of this size, or on larger ones where the map would have more pixels a side than this.
 _PIXEL_M, _MAX_SIDE = 10, 30_000
+#: Whoever drew a polygon is taken to have seen this far round it.
 _MARGIN_M = 1000
 _MAX_DEGREES = 15
 _MAX_CODES_SHOWN = 12
@@ -171,24 +172,38 @@ def _values_in(layer: RasterLayer) -> tuple[list[float], bool]:
     return present.tolist(), has_gaps
 
 
-def _from_polygons(layers: list[Layer], area: np.ndarray | None, grid: Grid | None) -> _Drawing:
+def _from_polygons(layers: list[Layer], area: np.ndarray | None, on: Grid | None) -> _Drawing:
+    """Polygons do not say which ground was seen. It is the ``area``, the grid given, or else their surroundings."""
     path, shapes = layers[0].path, all_shapes(layers)
     classes = np.concatenate([_classes_of(layer) for layer in layers])
-    grid = grid or _grid_round(shapes if area is None else area, path)
+    grid = on or _grid_round(shapes if area is None else area, path)
     require_near(layers, grid)
     tree = shapely.STRtree(grid.to_pixels(shapes))
     # Whoever drew dry ground too has said what they saw.
-    rest = FloodClass.NOT_OBSERVED if FloodClass.DRY in classes else FloodClass.DRY
+    says_dry = FloodClass.DRY in classes
+    only_round = not says_dry and area is None and on is None
+    undrawn = FloodClass.NOT_OBSERVED if says_dry or only_round else FloodClass.DRY
 
     def read(window: Window) -> np.ndarray:
-        rows = burn(tree, classes, window.row_off, np.full((window.height, grid.width), rest, np.uint8))
-        return np.ascontiguousarray(rows[:, window.toslices()[1]])
+        rest = np.full((window.height, grid.width), undrawn, np.uint8)
+        if only_round:
+            _dry_round(tree, _MARGIN_M / min(grid.pixel_m) + 2, window.row_off, rest)
+        return np.ascontiguousarray(burn(tree, classes, window.row_off, rest)[:, window.toslices()[1]])
 
+    seen = "All round" if on else f"The ground within {_MARGIN_M / 1000:g} km of the bounds of"
     warning = (
-        f"Polygons do not say which ground was seen. All round those of {path.name} is taken as seen and dry. "
+        f"Polygons do not say which ground was seen. {seen} those of {path.name} is taken as seen and dry. "
         "Give the ground that was mapped with --area."
     )
-    return _Drawing(grid, read, warnings=all_warnings(layers) + (warning,) * (area is None and rest is FloodClass.DRY))
+    return _Drawing(grid, read, warnings=all_warnings(layers) + (warning,) * (area is None and not says_dry))
+
+
+def _dry_round(shapes: shapely.STRtree, margin: float, top: int, out: np.ndarray) -> None:
+    """Paint each placed polygon's bounding box, with a ``margin`` of pixels, on rows that start at ``top``."""
+    near = shapes.query(shapely.box(0, top - margin, out.shape[1], top + len(out) + margin))
+    boxes = shapely.bounds(shapes.geometries[near]) - (0, top, 0, top) + np.array([-1, -1, 1, 1]) * margin
+    for left, upper, right, lower in np.maximum(boxes, 0).astype(int).tolist():
+        out[upper:lower, left:right] = FloodClass.DRY
 
 
 def _classes_of(layer: Layer) -> np.ndarray:

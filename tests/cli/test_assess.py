@@ -89,6 +89,13 @@ def test_polygons_are_water_within_the_area_that_was_mapped():
     assert not result.summary["warnings"]
 
 
+def test_with_no_area_only_the_surroundings_of_polygons_are_dry():
+    flood = write_layer(Path("flood.gpkg"), [box(0, 0, 20, 20), box(2000, 2000, 2020, 2020)], crs=32646)
+    area = assessed(flood).area_ha
+    assert area["water"] == about(8) and area["dry"] == pytest.approx(2 * 2.2**2 * 100, rel=0.03)
+    assert area["not_observed"] > 48_000
+
+
 @pytest.mark.parametrize("columns", [{"DN": [0, 1]}, {"gridcode": [0, 1]}, {"kind": ["Cloud", "Flood"]}])
 def test_polygons_that_are_not_water_are_not_taken_for_it(tmp_path, columns):
     shapes = [box(0, 0, 256, 256) - box(78, 78, 128, 128), box(78, 78, 128, 128)]
