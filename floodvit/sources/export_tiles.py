@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,16 @@ class Export(NamedTuple):
 
 def export_name(file_name: str) -> str | None:
     return match[1] if (match := _TILE.fullmatch(file_name)) else None
+
+
+def exports_of(sources: Iterable[str]) -> list[Export]:
+    """Each scene once, however many of an export's tiles are among them."""
+    exports, seen = [], set[str]()
+    for source in sources:
+        if str(Path(source)) not in seen:
+            exports.append(export := export_of(source))
+            seen.update(export.tiles)
+    return exports
 
 
 def export_of(source: str) -> Export:

@@ -10,22 +10,22 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+import shapely
 from rasterio.windows import Window
 
-from floodvit.errors import InputError, NoOverlapError
+from floodvit.errors import InputError, NoOverlapError, listed
 from floodvit.grid import Grid
 from floodvit.sources.area import crop_around, crop_to_area, read_area
 from floodvit.sources.bands import Modality
 from floodvit.sources.config import IngestConfig
-from floodvit.sources.export_tiles import export_of
+from floodvit.sources.export_tiles import exports_of
 from floodvit.sources.opening import whole_scene
 from floodvit.sources.scene import Scene
 from floodvit.sources.source import Source
 from floodvit.sources.stitched import Stitched, describe_scenes, joint_identity
-from floodvit.sources.times import utc_text
+from floodvit.sources.times import SAME_PASS_MINUTES, utc_text
 
-#: A satellite crosses India in ten minutes, and comes round again in a hundred.
-_SAME_PASS = timedelta(minutes=30)
+_SAME_PASS = timedelta(minutes=SAME_PASS_MINUTES)
 _MAX_SIDE = 200_000
 #: Memory grows with a scene's width, so a wider pass is mapped in panels, with a margin for the network's context.
 _MAX_WIDTH, _PANEL_WIDTH, _PANEL_MARGIN = 33_000, 21_000, 256
@@ -84,9 +84,9 @@ def open_mosaic(
     Without a ``name`` it has its first scene's. Any one of Earth Engine's export tiles stands for them all. A scene
     that lies beyond the area is left out, with a warning. Any other refusal stops the whole.
     """
-    exports = [export_of(source) for source in sources]
+    exports = exports_of(sources)
     sources = list(dict.fromkeys(tile for export in exports for tile in export.tiles))
-    scenes, warnings, refusal, area = dict[str, Scene](), [], None, read_area(config)
+    scenes, left_out, area = dict[str, Scene](), list[tuple[str, ...]](), read_area(config)
     for source in sources:
         try:
             scene = whole_scene(source, config)
@@ -94,14 +94,15 @@ def open_mosaic(
             scene.require_readable()
             scenes[scene.identity] = crop_around(scene, near) if near else scene
         except NoOverlapError as error:
-            refusal = error
-            warnings.append(f"Left out of the mosaic: {error.args[0]}: {error.args[1]}.")
-    if refusal and not scenes:
-        raise refusal
+            left_out.append(error.args)
+    if not scenes:
+        raise NoOverlapError(*left_out[-1])
     first = next(iter(scenes.values()))
     if len(sources) == 1:
         return replace(first, name=name) if name else first
-    return mosaic_of(list(scenes.values()), name or exports[0].name or first.name, warnings if name else ())
+    reasons = [f"{subject}: {cause}" for subject, cause, _ in left_out]
+    warnings = [f"Left out of the mosaic: {listed(reasons, 4)}."] if name and reasons else []
+    return mosaic_of(list(scenes.values()), name or exports[0].name or first.name, warnings)
 
 
 def open_whole(source: str, config: IngestConfig) -> Scene:
@@ -182,14 +183,31 @@ def _sensors(scenes: Iterable[Scene]) -> str:
 def _own_warnings(scenes: Sequence[Scene]) -> Iterable[str]:
     for text in dict.fromkeys(text for scene in scenes for text in scene.warnings):
         names = [scene.name for scene in scenes if text in scene.warnings]
-        yield text if len(names) == len(scenes) else f"{', '.join(names)}: {text}"
+        yield text if len(names) == len(scenes) else f"{listed(names)}: {text}"
 
 
 def _time_warnings(scenes: Sequence[Scene]) -> Iterable[str]:
     times = [scene.acquired for scene in scenes if scene.acquired]
     if times and len(times) < len(scenes):
-        undated = ", ".join(scene.name for scene in scenes if not scene.acquired)
+        undated = listed([scene.name for scene in scenes if not scene.acquired])
         yield f"The time of {undated} is unknown, so that is used only where no dated scene saw the ground."
+    if repeats := _on_same_ground([scene for scene in scenes if not scene.acquired]):
+        yield (
+            f"{listed(repeats)} show the same ground, and have no pass time, so only the last given counts there. "
+            "If they are different passes, put each one's time in its name, as in S1_20240704T115700_east.tif."
+        )
     if times and times[-1] - times[0] > _SAME_PASS:
         span = f"{times[0]:%Y-%m-%d %H:%M} to {times[-1]:%Y-%m-%d %H:%M} UTC"
         yield f"This map joins passes from {span}. Each spot is shown as it was last seen."
+
+
+def _on_same_ground(scenes: Sequence[Scene]) -> list[str]:
+    """The names of the scenes that share most of their ground with another, or most of another's."""
+    if len(scenes) < 2:
+        return []
+    tree = shapely.STRtree([scene.grid.footprint for scene in scenes])
+    pairs = tree.query(tree.geometries)
+    pairs = pairs[:, pairs[0] < pairs[1]]
+    both = tree.geometries[pairs]
+    mostly = shapely.area(shapely.intersection(*both)) > shapely.area(both).min(axis=0) / 2
+    return [scenes[index].name for index in sorted({*pairs[:, mostly].flat})]

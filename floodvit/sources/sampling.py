@@ -80,5 +80,8 @@ class Sampler:
     def bands(self, bands: Sequence[Band]) -> list[np.ndarray]:
         """A sample of each band, with their files read side by side."""
         files = [(path, [band.index for band in group]) for path, group in groupby(bands, lambda band: band.path)]
+        # A new thread opens PROJ's database afresh, which takes longer than a small file does to sample.
+        if len(files) == 1:
+            return self.stored(*files[0])
         with ThreadPoolExecutor() as pool:
             return [row for sample in pool.map(lambda file: self.stored(*file), files) for row in sample]

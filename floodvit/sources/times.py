@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
+#: A satellite crosses India in ten minutes, and comes round again in a hundred.
+SAME_PASS_MINUTES = 30
 _MISSION_STAMP = re.compile(r"(?:^|_)(?:S[12][A-D]?|OPERA|T\d\d[A-Z]{3})(?:_\S*?)?_(\d{8}T\d{6})", re.I)
 #: HLS counts the day of the year.
 _HLS_STAMP = re.compile(r"HLS\.[SL]30\.\w+\.(20\d\d)([0-3]\d\d)(T\d{6})", re.I)

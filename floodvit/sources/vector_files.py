@@ -11,7 +11,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -105,10 +105,12 @@ def parts_of(path: Path) -> list[Path]:
 
 def _decode(path: Path, content: bytes) -> str:
     """Text as Windows and spreadsheets save it."""
+    # The library's own ranking would read short UTF-8 text in an Indian script as Windows-1252.
+    with suppress(UnicodeDecodeError):
+        return content.decode("utf-8-sig")
     from charset_normalizer import from_bytes
 
-    # The library's own ranking would read short UTF-8 text in an Indian script as Windows-1252.
-    encodings = ["utf_8", "utf_16", "cp1252"]
+    encodings = ["utf_16", "cp1252"]
     matches = from_bytes(content, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
     if not matches:
         raise InputError(path, "the encoding of its text is unclear", "Save it as UTF-8")

@@ -111,6 +111,13 @@ def test_ground_that_only_an_old_or_undated_scene_saw_is_not_dated_as_fresh(tmp_
     assert column(table(fused, "places"), "age_h") == {"A": 0, "B": 240}
 
 
+def test_undated_scenes_of_the_same_ground_are_warned_of(tmp_path):
+    wet, dry = write_radar(tmp_path / "wet.tif"), part(tmp_path / "dry.tif", radar(np.zeros((256, 256), bool)))
+    beside = write_radar(tmp_path / "beside.tif", transform=UTM @ Affine.translation(200, 0))
+    assert joined(tmp_path, wet, beside, dry).summary["warnings"][0].startswith("wet, dry show the same ground")
+    assert not joined(tmp_path, wet, beside).summary["warnings"]
+
+
 def test_a_very_wide_pass_is_mapped_in_panels_to_the_same_map(tmp_path, monkeypatch):
     scenes = [part(tmp_path / f"{left}.tif", radar(), columns=slice(left, left + 128)) for left in (0, 128)]
     for name, pixels in (("_MAX_WIDTH", 200), ("_PANEL_WIDTH", 100), ("_PANEL_MARGIN", 8)):
