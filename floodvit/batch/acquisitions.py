@@ -22,7 +22,7 @@ from floodvit.batch.ledger import Ledger, storable
 from floodvit.batch.recipe import Recipe
 from floodvit.correct import UNCORRECTED
 from floodvit.errors import InputError
-from floodvit.products.publish.delivery import find_delivered, move_into_place, replace_folder, snapshot
+from floodvit.products.publish.delivery import find_delivered, is_waiting, move_into_place, replace_folder, snapshot
 from floodvit.products.publish.manifest import edited_files, list_files, read_summary
 
 log = logging.getLogger(__name__)
@@ -91,7 +91,7 @@ def deliver_staged(ledger: Ledger, event: Event, staging: Path, output_dir: Path
     for row in rows:
         files = staging / row["staged"] / "files"
         folder: Path | None
-        if files.exists():
+        if is_waiting(files):
             both = ledger.all("SELECT * FROM acquisitions WHERE id IN (?, ?) ORDER BY id", row["id"], row["replaces"])
             ids, folder = [one["scene_id"] for one in both], output_dir / row["folder"]
             if not (row["replaces"] and _replace_corrected(files, folder, both[0]["corrections"])):

@@ -1,13 +1,14 @@
 import json
 import os
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from shapely import box
 
 from floodvit import InputError
-from floodvit.products.publish import delivery
+from floodvit.products.publish import delivery, swap
 from floodvit.products.publish.delivery import Delivery
 from floodvit.products.publish.manifest import list_files
 from tests.layers import mapped, write_halves, write_layer
@@ -153,6 +154,22 @@ def test_a_file_saved_at_the_last_moment_is_not_lost(tmp_path, monkeypatch):
     monkeypatch.setattr(delivery.shutil, "copytree", lambda *a, **k: (copytree(*a, **k), (folder / "late").touch()))
     assert mapped(tmp_path).folder.name == "scene-2"
     assert (folder / "late").exists()
+
+
+@pytest.mark.parametrize("platform", ["linux", "win32"])
+def test_a_file_saved_as_the_folders_are_swapped_is_not_lost(tmp_path, monkeypatch, platform):
+    folder = mapped(tmp_path).folder
+    before = snapshot(folder)
+
+    def swap_late(*folders):
+        (folder / "late").touch()
+        monkeypatch.setattr(delivery, "swap", swap.swap)
+        swap.swap(*folders)
+
+    monkeypatch.setattr(swap, "sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr(delivery, "swap", swap_late)
+    assert [mapped(tmp_path).folder.name for _ in range(2)] == ["scene-2", "scene"]
+    assert (folder / "late").exists() and len(snapshot(folder)) == len(before) + 1
 
 
 @pytest.mark.parametrize("empty", [False, True])

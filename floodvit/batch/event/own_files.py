@@ -3,11 +3,9 @@
 They have to keep their names and stay current, so a file that someone has edited is first moved to event/edited/TIME/.
 """
 
-import ctypes
 import logging
 import os
 import shutil
-import sys
 import time
 from collections.abc import Mapping
 from itertools import count
@@ -21,11 +19,11 @@ from floodvit.errors import InputError
 from floodvit.products.publish.delivery import snapshot, with_pending_edits, with_sidecars
 from floodvit.products.publish.manifest import SUMMARY, edited_files, read_summary
 from floodvit.products.publish.review import APPLIED
+from floodvit.products.publish.swap import finish_swap, swap
 from floodvit.writing import write_whole
 
 #: Beside now/: the new delivery while it is copied from another disk, and then the old one until it is cleared.
 _ARRIVING, _LEAVING = ".now-arriving", ".now-leaving"
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 log = logging.getLogger(__name__)
 
 
@@ -77,11 +75,10 @@ def replace_now(files: Path | None, folder: Folder, taken_in: str | None) -> boo
     arriving, leaving = target.with_name(_ARRIVING), target.with_name(_LEAVING)
     if files:
         shutil.move(files, arriving)
-        if not target.exists():
-            arriving.rename(target)
+        if target.exists():
+            swap(arriving, target, leaving)
         else:
-            arriving.rename(leaving)
-            _exchange(leaving, target, arriving)
+            arriving.rename(target)
     elif target.exists():
         target.rename(leaving)
     clear_earlier_now(folder)
@@ -92,6 +89,7 @@ def clear_earlier_now(folder: Folder) -> None:
     """Delete what we wrote of the delivery that was replaced, and save the rest. A run that is killed leaves it."""
     target = folder.now.resolve()
     arriving, leaving = target.with_name(_ARRIVING), target.with_name(_LEAVING)
+    finish_swap(arriving, leaving)
     shutil.rmtree(arriving, ignore_errors=True)
     if leaving.exists():
         _save_work(leaving, target, folder)
@@ -122,15 +120,6 @@ def _save_work(earlier: Path, target: Path, folder: Folder) -> None:
             log.warning("%s is not as floodvit wrote it, so it is kept as %s", target / name, place)
         place.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(earlier / name, place)
-
-
-def _exchange(one: Path, other: Path, spare: Path) -> None:
-    """Swap two folders. Linux does so in one step. Elsewhere ``other`` is missing for an instant, but never partial."""
-    renameat2 = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
-    if not renameat2 or renameat2(_AT_FDCWD, bytes(one), _AT_FDCWD, bytes(other), _RENAME_EXCHANGE):
-        one.rename(spare)
-        other.rename(one)
-        spare.rename(other)
 
 
 def _place_for_edited(folder: Folder, name: str) -> Path:

@@ -15,8 +15,11 @@ from typing import Any, Self
 from floodvit.errors import InputError
 from floodvit.products.publish.manifest import edited_files, list_files, read_summary
 from floodvit.products.publish.review import APPLIED
+from floodvit.products.publish.swap import finish_swap, swap
 
 _PREFIX = ".floodvit-partial-"
+#: Where a delivery goes when it is replaced, beside the files that replace it.
+_EARLIER = "earlier"
 _ABANDONED_AFTER_S = 24 * 3600
 #: What GDAL and SQLite keep beside a file. They go with it.
 _SIDECARS = (".ovr", ".aux.xml", "-wal", "-shm")
@@ -60,7 +63,7 @@ class Delivery:
         """Remove what killed runs left behind."""
         for path in self._output_dir.glob(f"{_PREFIX}*"):
             with suppress(OSError):
-                if time.time() - path.stat().st_mtime > _ABANDONED_AFTER_S and not (path / "earlier").exists():
+                if time.time() - path.stat().st_mtime > _ABANDONED_AFTER_S and not (path / _EARLIER).exists():
                     shutil.rmtree(path)
 
 
@@ -74,7 +77,7 @@ def flush(folder: Path) -> None:
 def move_into_place(files: Path, output_dir: Path, name: str, replacing: Collection[str]) -> Path:
     """Move ``files`` to ``name``, or name-2 and so on where a scene whose id is not in ``replacing`` has it.
 
-    The folder that holds ``files`` is scratch space. If a kill leaves ``files`` there, call this again.
+    The folder that holds ``files`` is scratch space. After a kill, call this again if `is_waiting`.
     """
     return next(
         target
@@ -82,6 +85,12 @@ def move_into_place(files: Path, output_dir: Path, name: str, replacing: Collect
         if _move(files, target)
         or ((found := _replaceable(target, replacing)) is not None and replace_folder(files, target, found))
     )
+
+
+def is_waiting(files: Path) -> bool:
+    """Whether ``files`` have still to be moved into place, however a kill left them."""
+    finish_swap(files, files.with_name(_EARLIER))
+    return files.exists()
 
 
 def find_delivered(output_dir: Path, name: str, scene_id: str) -> Path | None:
@@ -165,17 +174,19 @@ def replace_folder(files: Path, target: Path, found: Snapshot) -> bool:
         # A link cannot be copied over itself, as it would be on a second call.
         return [name for name in names if (inner / name).as_posix() in stale or (files / inner / name).is_symlink()]
 
-    earlier = files.with_name("earlier")
+    earlier = files.with_name(_EARLIER)
     try:
         shutil.copytree(target, files, symlinks=True, dirs_exist_ok=True, ignore=ignore)
         for path in list(files.iterdir()):
             if _is_folder(path) and any(name.startswith(f"{path.name}/") for name in written):
                 with suppress(OSError):
                     path.rmdir()
-        # Once the folder has moved, nobody can save into it, so this look is the last word.
-        target.rename(earlier)
-        if snapshot(earlier) == found and _move(files, target):
-            return True
+        if snapshot(target) == found:
+            swap(files, target, earlier)
+            # Once the folder has moved, nobody can save into it, so this look is the last word.
+            if snapshot(earlier) == found:
+                return True
+            swap(earlier, target, files)
     except (FileNotFoundError, shutil.Error):
         if target.exists() and snapshot(target) == found:
             raise
