@@ -28,7 +28,7 @@ event:
 alerts:
   file: null                    # addresses, one a line: Apprise URLs, or http(s) webhooks
   flood_ha: [100, 1000, 10000]  # a district is reported as its flood passes each of these
-  people: 10                    # and when a place, or this many people, stand in its seasonal or unreferenced water,
+  people: 10                    # and when a place, or this many people, stand in any of its water but normal water,
   people_per_ha: 3              # counting only cells of --population this dense: 300 to the km2, as in a village
   repeat: false                 # true: also for each later pass that finds it over one
   max_age_h: 72                 # older passes are backfill, and raise no alert

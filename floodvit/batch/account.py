@@ -20,6 +20,7 @@ class Account:
     repeated: int = 0
     skipped: int = 0
     outdated: int = 0
+    unalerted: int = 0  #: maps that were left out of the event, although alerts were asked for
     broken: bool = False  #: a scene failed in a way that floodvit did not foresee
     problems: list[str] = field(default_factory=list)  #: what went wrong that was no scene's fault
     lacking: list[str] = field(default_factory=list)  #: the credentials that were missing or refused
@@ -28,13 +29,9 @@ class Account:
 
     @property
     def exit_status(self) -> int:
-        return (
-            1
-            if self.problems or self.broken or any(self.troubles.values())
-            else 2
-            if self.failed or self.lacking
-            else 0
-        )
+        if self.problems or self.broken or any(self.troubles.values()):
+            return 1
+        return 2 if self.failed or self.lacking or self.unalerted else 0
 
     def complain(self, problem: str) -> None:
         log.error("%s", problem)

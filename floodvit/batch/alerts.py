@@ -9,12 +9,13 @@ from pathlib import Path
 from floodvit.batch.channels import Channel
 from floodvit.batch.config import AlertsConfig
 from floodvit.batch.event.cells import SAME_PASS_MINUTES
-from floodvit.batch.event.settlements import OTHER_WATER
 from floodvit.batch.event.situation import Figures, NowFindings, standings
 from floodvit.batch.event.store import Event
 from floodvit.batch.ledger import Ledger
-from floodvit.classes import FloodClass
+from floodvit.classes import HARMFUL, FloodClass
 
+#: The changes by which a place comes to be in water.
+_REACHED = ("newly_in_water", "first_seen_in_water")
 log = logging.getLogger(__name__)
 
 
@@ -24,6 +25,7 @@ def raise_alerts(event: Event, output_dir: Path, config: AlertsConfig) -> None:
     recent = "SELECT minute FROM acquisitions WHERE minute >= ? AND live AND NOT withdrawn"
     live = {minute for (minute,) in ledger.all(recent, _oldest_minute(config))}
     reported = {name: marks for name, *marks in ledger.all("SELECT district, threshold_ha, inhabited FROM reported")}
+    is_current = found is not None and found.fingerprint == event.fingerprint()
 
     def passed(areas: Iterable[float]) -> float:
         hectares = sum(areas)
@@ -31,20 +33,26 @@ def raise_alerts(event: Event, output_dir: Path, config: AlertsConfig) -> None:
 
     for unit, name in enumerate(event.districts.names):
         standing, (mark, was_inhabited) = by_unit[unit], reported.get(name, [0, False])
-        inhabited = _inhabited_water(found.districts[unit] if found else {}, config.people)
-        kinds = [FloodClass.FLOOD, *inhabited]
+        exposure = found.districts[unit] if found else {}
+        inhabited = _inhabited_water(exposure, config.people)
+        kinds = list(dict.fromkeys([FloodClass.FLOOD, *inhabited]))
         wet = {minute: sum(areas[kind] for kind in kinds) for minute, areas in standing.by_minute.items()}
         # Only a sight of less water lowers the marks: neither cloud nor the passing of time does.
         mark, was_inhabited = min(mark, passed(wet.values())), bool(was_inhabited and (inhabited or not found))
         fresh = {minute: hectares for minute, hectares in wet.items() if minute in live and hectares}
         threshold, minute = passed(fresh.values()), max(fresh, default=0)
         is_inhabited = any(standing.by_minute[seen][kind] for seen in fresh for kind in inhabited)
+        # The changes are those of the newest pass, which may be one that raises no alert.
+        is_newest = is_current and max(standing.by_minute, default=0) - minute < SAME_PASS_MINUTES
+        has_spread = is_newest and any(exposure.get(change) for change in _REACHED)
 
         due = None
         is_over = threshold > mark or (threshold and config.repeat)
         if is_over and not _was_told(ledger, name, minute, threshold):
             due = threshold
-        elif is_inhabited and (not was_inhabited or (config.repeat and not _was_told(ledger, name, minute, 0))):
+        elif is_inhabited and (
+            not was_inhabited or ((has_spread or config.repeat) and not _was_told(ledger, name, minute, 0))
+        ):
             due = 0
         if due is not None:
             # It words its figures as the pages do, and most runs need not load those.
@@ -99,9 +107,9 @@ def _was_told(ledger: Ledger, district: str, minute: int, threshold_ha: float) -
 
 
 def _inhabited_water(exposure: Figures, people: int) -> list[FloodClass]:
-    """Those of a district's seasonal and unreferenced water in which a place stands, or so many settled people."""
+    """The kinds of a district's water in which a place stands, or so many settled people."""
     return [
         kind
-        for kind in OTHER_WATER
+        for kind in HARMFUL
         if exposure.get(f"places_in_{kind.label}") or (exposure.get(f"people_settled_in_{kind.label}") or 0) >= people
     ]

@@ -26,7 +26,7 @@ def run_on_dask(jobs: Iterator[tuple[T, Job]], address: str, wait_s: float) -> G
     try:
         import distributed
     except ImportError as error:
-        raise InputError("batch.scheduler", "Dask is not installed", "Run `pip install 'floodvit[dask]'`") from error
+        raise InputError("batch.scheduler", "Dask is not installed", "Run `pip install distributed`") from error
 
     running: dict[Any, T] = {}
     timeout = min(TIMEOUT_S, max(2, wait_s))

@@ -104,6 +104,9 @@ class Dispatcher:
             self.deliver()
             for warning in mapped.summary["warnings"]:
                 log.warning("%s: %s", row["name"], warning)
+            if row["note"] and live and self.config.alerts.file:
+                log.error("%s: it can raise no alert, so look at its report: %s", row["name"], row["note"])
+                self.account.unalerted += 1
         else:
             log.info("%s: the same pass as %s, so not delivered again", arrival.name, row["folder"])
             self.account.repeated += 1

@@ -101,6 +101,34 @@ def test_a_village_in_other_water_alerts_under_any_threshold_once_until_it_is_se
     assert ("with places or people in the water" in told[0]["text"], told[0]["places"][0]["name"]) == (True, "Majgaon")
 
 
+@pytest.mark.parametrize("layer", ["places", "population"])
+def test_a_village_in_flood_alerts_under_any_threshold(office, told, layer):
+    people = np.zeros((32, 32), "float32")
+    people[16, 18] = 500
+    files = {
+        "places": write_layer(office.folder / "villages.geojson", [shapely.Point(150, 130)], ["Majgaon"]),
+        "population": write(office.folder / "people.tif", people, transform=UTM @ Affine.scale(8)),
+    }
+    counts = []
+    for hours, side in ((50, 20), (30, 60), (10, 60)):
+        office.put(named(hours), square(top=90, left=110, side=side))
+        assert office.run(f"--{layer}", files[layer]) == 0
+        counts.append(len(told))
+    assert (counts, told[0]["title"], told[0]["threshold_ha"]) == ([0, 1, 1], "Flood in East: 36.0 ha", 0)
+
+
+@pytest.mark.parametrize(("more", "expected"), [((), [(100, 1), (0, 2)]), (("--backfill",), [(100, 1)])])
+def test_a_pass_that_finds_another_village_in_water_alerts_once_between_thresholds(office, told, more, expected):
+    points = [shapely.Point(150, 60), shapely.Point(220, 200)]
+    places = "--places", write_layer(office.folder / "villages.geojson", points, ["Majgaon", "Kalpara"])
+    office.put(named(50), square(top=10, left=110, side=110))
+    office.run(*places)
+    office.put(named(30), square(top=10, left=110, side=110) | square(top=180, left=200, side=40))
+    assert [office.run(*places, *more), office.run(*places)] == [0, 0]
+    assert [(alert["threshold_ha"], alert["in_water"]) for alert in told] == expected
+    assert more or "Newly in water: Kalpara." in told[1]["text"]
+
+
 def test_a_village_in_seasonal_water_alerts_after_the_districts_flood_has(office, told):
     occurrence = np.zeros((256, 256), "uint8")
     occurrence[:4], occurrence[200:] = 100, 30
@@ -158,6 +186,12 @@ def test_a_district_is_reported_as_it_crosses_each_threshold_and_again_after_it_
         counts.append(len(told))
     assert counts == [1, 1, 1, 1, 2, 2, 3]
     assert [alert["threshold_ha"] for alert in told] == [50, 100, 50]
+
+
+def test_a_map_that_cannot_alert_for_want_of_a_pass_time_is_an_error_once(office, told, capfd):
+    office.put("undated")
+    assert ([office.run(), office.run()], office.delivered, told) == ([2, 0], ["undated"], [])
+    assert capfd.readouterr().err.count("it can raise no alert") == 1
 
 
 def test_on_request_every_pass_over_the_threshold_is_reported(office, told):

@@ -7,17 +7,14 @@ to hundreds, although nobody lives there. So only cells as dense as a village co
 from dataclasses import replace
 from typing import Any
 
-from floodvit.classes import FloodClass
+from floodvit.classes import HARMFUL
 from floodvit.floodmap.flood_map import FloodMap
 from floodvit.floodmap.zonal import COLUMN, zonal_statistics
 from floodvit.products.impact.assess import Impact
 
-#: Water that harms those who stand in it, but is no news on an empty field.
-OTHER_WATER = (FloodClass.WATER, FloodClass.SEASONAL_WATER)
-
 
 def settled_people(impact: Impact, flood_map: FloodMap, people_per_ha: float) -> list[dict[str, Any]]:
-    """For each district, in the file's order, the people in each of `OTHER_WATER` whose cells are this dense or more.
+    """For each district, in the file's order, the people in each `HARMFUL` class whose cells are this dense or more.
 
     The list is empty without districts or a population raster.
     """
@@ -33,6 +30,6 @@ def settled_people(impact: Impact, flood_map: FloodMap, people_per_ha: float) ->
     zones = impact.layers.levels[0].zones
     (sums,) = zonal_statistics(flood_map, {"people": replace(population, tiles=tiles)}, [zones])
     return [
-        {f"people_settled_in_{kind.label}": round(float(people[COLUMN[kind]])) for kind in OTHER_WATER}
+        {f"people_settled_in_{kind.label}": round(float(people[COLUMN[kind]])) for kind in HARMFUL}
         for people in sums["people"]
     ]
