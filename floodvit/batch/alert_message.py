@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from floodvit.batch.event import cells, places
+from floodvit.batch.event import cells
 from floodvit.batch.event.cells import SAME_PASS_MINUTES
 from floodvit.batch.event.situation import NOW, Figures, NowFindings, Standing, district_sheets, utc
 from floodvit.batch.event.store import Event
@@ -13,7 +13,8 @@ from floodvit.batch.ledger import digest
 from floodvit.classes import OBSERVED, FloodClass, is_any
 from floodvit.floodmap.runs import find_runs, lengths
 from floodvit.floodmap.zonal import cut
-from floodvit.products.publish.words import figure, listed, shortened
+from floodvit.products.publish.news import CHANGES
+from floodvit.products.publish.words import figure, listed, sentence, shortened
 from floodvit.products.rescue.access import CUT_OFF, IN_WATER
 
 FORMAT_VERSION = 1
@@ -32,7 +33,7 @@ class Crossing(NamedTuple):
     standing: Standing
     kinds: list[FloodClass]  #: the classes that were counted
     minute: int  #: of the newest pass that found them
-    threshold_ha: float  #: 0 if it is reported because places or people stand in its other water
+    threshold_ha: float  #: 0 if it is reported because places or people stand in its water
 
 
 def compose(
@@ -56,7 +57,7 @@ def compose(
         f"{shortened(name)}: {areas}, {reason}, {_period(standing, row, event)}",
         *_exposure(counted),
         *_changes(counted, named),
-        *([f"Most urgent: {listed([shortened(place['name']) for place in worst])}."] if worst else []),
+        *([sentence(f"most urgent: {listed([shortened(place['name']) for place in worst])}")] if worst else []),
         "This is from an automatic satellite map, not checked on the ground.",
         *([f"{base_url.rstrip('/')}/{quote(sheet or report)}"] if base_url else []),
     ]
@@ -73,7 +74,7 @@ def compose(
         "acquired_utc": utc(minute),
         **{key: row[key] for key in ("flood_ha", "water_ha", "seasonal_water_ha", "observed_pct", "oldest_utc")},
         **{key: row[key] for key in ("last_pass_flood_ha", "last_pass_pct")},
-        **{key: counted.get(key) for key in ("people_in_any_water", "in_water", "cut_off", *places.CHANGES)},
+        **{key: counted.get(key) for key in ("people_in_any_water", "in_water", "cut_off", *CHANGES)},
         "places": [
             {key: place[key] for key in ("name", "access", "change", "longitude", "latitude")} for place in worst
         ],
@@ -104,10 +105,10 @@ def _exposure(counted: Figures) -> list[str]:
 
 def _changes(counted: Figures, named: list[Figures]) -> list[str]:
     sentences = []
-    for change in (change for change in places.CHANGES if counted.get(change)):
+    for change in (change for change in CHANGES if counted.get(change)):
         names = [shortened(place["name"]) for place in named if place["change"] == change][:3]
         more = [f"{counted[change] - len(names)} more"] * (counted[change] > len(names))
-        sentences.append(f"{change.replace('_', ' ').capitalize()}: {listed(names + more)}.")
+        sentences.append(sentence(f"{CHANGES[change]}: {listed(names + more)}"))
     return sentences
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from floodvit.settings import PredictConfig
     from floodvit.sources.source import Source
 
-_WET = ("flood", "water", "seasonal_water", "normal_water")
+_WET = ("flood", "water", "seasonal_water", "normal_water", "possible_water")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,8 +66,7 @@ def announce(result: "Result") -> None:
     for warning in summary["warnings"]:
         print(f"Warning: {warning}")
     wet = [f"{area[name]:,.1f} ha of {name.replace('_', ' ')}" for name in _WET if area[name]]
-    possible = f", and up to {area['possible_water']:,.1f} ha more," if area["possible_water"] else ""
-    found = f"{', '.join(wet) or '0.0 ha of water'}{possible} in {summary['observed_ha']:,.1f} ha observed"
+    found = f"{', '.join(wet) or '0.0 ha of water'} in {summary['observed_ha']:,.1f} ha observed"
     unseen = f", {area['not_observed']:,.1f} ha not observed" if area["not_observed"] else ""
     print(
         f"{summary['scene']} ({summary['sensor']}): {found if summary['observed_ha'] else 'nothing observed'}{unseen}"
@@ -79,5 +78,7 @@ def announce(result: "Result") -> None:
         access = (
             f"{counts['in_water']} in water, {counts['possibly_cut_off']} possibly cut off, {counts['unknown']} unknown"
         )
-        print(f"{kind.capitalize()}: {access}{boats if counts['routes'] or counts['unreachable'] else ''}")
+        print(
+            f"{'Admin units' if kind == 'units' else 'Places'}: {access}{boats if counts['routes'] or counts['unreachable'] else ''}"
+        )
     print(f"Files: {result.folder}")

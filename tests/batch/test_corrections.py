@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 import shapely
 
@@ -9,7 +10,7 @@ from floodvit import pipeline
 from floodvit.cli import main
 from tests.batch.office import about, named
 from tests.layers import write_layer
-from tests.scenes import square
+from tests.scenes import square, write
 
 #: 50 ha in West, beside the 30 ha of the square there, and 20 ha of the square in East.
 MORE, LESS = shapely.box(10, 10, 60, 110), shapely.box(158, 78, 178, 178)
@@ -93,3 +94,17 @@ def test_a_correction_of_the_events_own_delivery_holds_until_a_later_pass(office
     office.put(named(5))
     office.run()
     assert [office.whole[key] for key in ("flood_ha", "receded_ha")] == [about(100), about(50)]
+
+
+@pytest.mark.parametrize("folder", [named(30), "event/now"], ids=["scene", "event"])
+def test_low_ground_that_was_marked_dry_is_not_possible_water_again_until_a_later_pass(office, folder):
+    low = square() | square(top=178, left=108, side=20)
+    dem = write(office.folder / "dem.tif", np.where(low, 47, 50).astype("float32"))
+    office.layers += ["--dem", dem, f"terrain.cache_dir={office.folder}"]
+    office.put(named(30))
+    office.run()
+    assert (possible := office.now.area_ha["possible_water"]) > 1
+    correct(office, folder, shapely.box(100, 178, 140, 210), "dry")
+    assert (office.run(), office.now.area_ha["possible_water"], office.whole["possible_water_ha"]) == (0, 0, 0)
+    office.put(named(5))
+    assert (office.run(), office.now.area_ha["possible_water"]) == (0, about(possible))

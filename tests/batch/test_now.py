@@ -53,6 +53,29 @@ def test_two_slices_give_the_tables_access_and_routes_of_the_whole_scene(office,
     assert now.area_ha["flood"] == about(office.situation["headline"]["flood_ha"])
 
 
+def test_the_ledger_and_the_delivery_measure_the_same_hectares(office):
+    """Far from its zone's meridian, a cell's true area changes across a tile."""
+    place = Affine(20, 0, 204_960, 0, -20, 2_900_000)
+    office.layers = []
+    office.put(named(5), square(side=170), transform=place)
+    assert office.run() == 0
+    water = pytest.approx(office.now.area_ha["water"], abs=0.011)
+    assert (office.whole["water_ha"], table(office.now, "duration")[0]["ever_wet_ha"]) == (water, water)
+
+
+def test_the_headline_has_the_possible_water_that_only_the_joined_flood_shows(office):
+    """Low ground lies across a slice's edge from the flood."""
+    low = square() | square(top=178, left=108, side=20)
+    dem = write(office.folder / "dem.tif", np.where(low, 47, 50).astype("float32"))
+    office.put(named(5), square()[:178])
+    office.put(named(4.99), square()[178:], transform=UTM @ Affine.translation(0, 178))
+    assert office.run("--dem", dem, f"terrain.cache_dir={office.folder}") == 0
+    possible = column(table(office.now), "possible_water_ha")
+    assert possible["East"] > office.cells("latest").get(FloodClass.POSSIBLE_WATER, 0)
+    assert column(office.situation["districts"], "possible_water_ha") == possible
+    assert office.situation["headline"]["possible_water_ha"] == about(office.now.area_ha["possible_water"])
+
+
 def test_each_row_has_its_age_and_an_old_observation_ranks_under_todays(office, villages):
     north = np.zeros((256, 256), bool)
     north[:190] = True
@@ -100,8 +123,10 @@ def test_a_second_slice_adds_to_the_changes_and_an_alert_names_them(office, vill
         office.put(named(hours), water[rows], transform=UTM @ Affine.translation(0, rows.start))
         assert office.run("alerts.flood_ha=[60]") == 0
     assert {*column(table(office.now, "changes"), "change")} == {"Wet", "Island", "Late"}
-    assert "Newly in water: Late. Newly cut off: Island. Most urgent: " in told[0]["text"]
-    assert {place["name"] for place in told[0]["places"]} == {"Late", "Island"}
+    west, east = told
+    assert "Newly in water: Wet. Most urgent: Wet." in west["text"]
+    assert "Newly in water: Late. Newly cut off: Island. Most urgent: " in east["text"]
+    assert {place["name"] for place in east["places"]} == {"Late", "Island"}
 
 
 def test_a_place_that_was_never_seen_before_is_not_called_newly_wet(office, villages):

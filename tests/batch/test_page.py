@@ -24,7 +24,10 @@ def event(tmp_path_factory):
     office = Office(tmp_path_factory.mktemp("event"))
     write_layer(office.districts, [shapely.box(0, 0, 128, 256), shapely.box(128, 0, 210, 256)], [HOSTILE, "ধুবুৰী"])
     places = write_layer(office.folder / "villages.geojson", shapely.points([*VILLAGES.values()]), [*VILLAGES])
-    office.put(named(196, " #1 %41"), square(left=60)), office.put(named(100), square(left=110, side=120))
+    (
+        office.put(named(196, " #1 %41_20240704T115725_054614_06A5E1_9C2B_Orb_Cal_TC"), square(left=60)),
+        office.put(named(100), square(left=110, side=120)),
+    )
     assert office.run("--places", places, "event.max_data_age_h=120") == 0
     return office
 
@@ -74,6 +77,28 @@ def test_a_district_leads_to_its_villages_and_its_report_and_every_report_leads_
         expect(page.locator("h1")).to_contain_text(words)
         page.get_by_role("link", name="The whole event").click()
         expect(page.locator("h1")).to_have_text("120 ha flooded")
+
+
+def test_a_districts_sheet_tells_its_own_changes_and_trend(event, visit):
+    west, east = (visit(path, 360, 640) for path in sorted(event.out.glob("event/now/sheets/*.html")))
+    expect(west.locator("#changes")).to_have_text(
+        re.compile(r"falling by 46.*found\s+1 no longer in water: Left\.\s*$", re.S)
+    )
+    expect(east.locator("#changes")).to_have_text(
+        re.compile(r"rising by 66.*found\s+1 newly in water: रामपुर\.\s*$", re.S)
+    )
+    days = [f"{row['flood_ha']:.1f}" for row in event.situation["history"] if row["name"] == "ধুবুৰী"]
+    assert east.locator(".days b span").all_text_contents() == [f" {hectares}" for hectares in days]
+    assert east.locator(".briefing tr", has_text="(new)").locator("b").all_inner_texts() == ["रामपुर"]
+    assert (west.evaluate("window.hacked"), overflow(east), serious_faults(east)) == (None, 0, [])
+
+
+def test_a_sheet_tells_of_no_change_in_a_district_that_the_newest_pass_did_not_see(office):
+    places = write_layer(office.folder / "villages.geojson", shapely.points([*VILLAGES.values()]), [*VILLAGES])
+    office.put(named(30)), office.put(named(5), square()[:, :100])
+    assert office.run("--places", places) == 0
+    west, east = (path.read_text(encoding="utf-8") for path in sorted(office.out.glob("event/now/sheets/*.html")))
+    assert ("found no place changed" in west, 'id="changes"' in east) == (True, False)
 
 
 def test_a_page_that_nobody_updates_comes_to_say_so(event, visit):

@@ -368,3 +368,17 @@ def test_thinned_lines_fit_their_budget_and_keep_only_their_own_points(lines, bu
     assert paths.sizes.sum() == len(paths.points) <= budget
     for point, owner in zip(paths.points.tolist(), np.repeat(paths.owners, paths.sizes), strict=True):
         assert tuple(point) in lines[owner]
+
+
+def test_a_briefing_of_one_pass_gives_one_time_and_names_the_districts_that_it_did_not_see(tmp_path, visit):
+    scenes = [write_radar(tmp_path / f"S1_20240704T11{minute}00.tif") for minute in (56, 57)]
+    shapes = [shapely.box(0, 0, 256, 256), shapely.box(400, 0, 600, 256)]
+    districts = write_layer(tmp_path / "districts.gpkg", shapes, ["Near", "Far"])
+    page = visit(
+        map_scene(scenes, tmp_path, mosaic="pass", overrides=["segment.method=threshold"], districts=districts)
+    )
+    expect(page.locator(".when")).to_contain_text(
+        re.compile("Not seen at all: 1 of 2 districts.*Seen 4 Jul 2024, 17:27")
+    )
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    expect(page.locator("#paper")).to_contain_text("Not seen, and so unknown: Far.")

@@ -14,8 +14,9 @@ from rasterio.windows import Window
 from floodvit.batch.event import cells
 from floodvit.classes import HARMFUL, is_any
 from floodvit.floodmap.flood_map import FloodMap
-from floodvit.floodmap.runs import lengths, pixel_numbers
+from floodvit.floodmap.runs import hectares, lengths, pixel_numbers
 from floodvit.floodmap.zonal import Zones, cut, in_rows
+from floodvit.grid import Grid
 from floodvit.sources.times import utc_text
 from floodvit.strip import CROPLAND
 
@@ -67,8 +68,8 @@ class ZonalDurations:
         self._first = np.full(zones.units, _NEVER, np.uint32)
         self._greatest = {key: np.zeros(zones.units, DURATION[key]) for key in ("last_wet", *_BOUNDS)}
 
-    def add(self, window: Window, runs: np.ndarray, cell_ha: float, cropland: np.ndarray | None) -> None:
-        """``runs`` cover a window of the map. ``cropland`` counts its cells of that, row after row, from 0."""
+    def add(self, window: Window, runs: np.ndarray, grid: Grid, cropland: np.ndarray | None) -> None:
+        """``runs`` cover a window of the map, on ``grid``. ``cropland`` is a running count of its cropland cells."""
         spans = in_rows(self._zones.spans, window.row_off, window.row_off + window.height).copy()
         spans["row"] -= window.row_off
         for end in ("start", "stop"):
@@ -76,16 +77,16 @@ class ZonalDurations:
         pieces, zone = cut(runs, spans[lengths(spans) > 0], window.width)
         (wet,) = pieces["first_wet"].nonzero()
         pieces, zone = pieces.take(wet), zone[wet]
-        hectares = {"ha": lengths(pieces) * cell_ha}
+        areas = {"ha": hectares(pieces, grid)}
         if cropland is not None:
             start, stop = (cropland[pixel_numbers(pieces, end, window.width)] for end in ("start", "stop"))
-            hectares["cropland_ha"] = (stop - start) * cell_ha
+            areas["cropland_ha"] = areas["ha"] * (stop - start) / lengths(pieces)
         for number, bound in enumerate(_BOUNDS):
             # A satellite's passes a week apart are not so to the minute.
             reached = np.searchsorted(np.multiply(DAYS, 24) - 1, pieces[bound], "right")
             for key, sums in self._ha.items():
-                np.add.at(sums.ravel(), (zone * 2 + number) * sums.shape[2] + reached, hectares[key])
-        np.add.at(self._wet_at_first_ha, zone, hectares["ha"] * pieces["wet_at_first"])
+                np.add.at(sums.ravel(), (zone * 2 + number) * sums.shape[2] + reached, areas[key])
+        np.add.at(self._wet_at_first_ha, zone, areas["ha"] * pieces["wet_at_first"])
         np.minimum.at(self._first, zone, pieces["first_wet"])
         for key, greatest in self._greatest.items():
             np.maximum.at(greatest, zone, pieces[key])
@@ -116,7 +117,7 @@ def zonal_durations(
     for window, runs in tiles:
         if runs["first_wet"].any():
             cropland = np.append(0, flood_map.read(CROPLAND, window).cumsum(dtype=np.int32)) if has_cropland else None
-            cell_ha = float(np.prod(grid.crop(window).pixel_m)) / 10_000
+            of_window = grid.crop(window)
             for result in results:
-                result.add(window, runs, cell_ha, cropland)
+                result.add(window, runs, of_window, cropland)
     return results

@@ -14,17 +14,18 @@ from floodvit.batch.event import places
 from floodvit.batch.event.duration import zonal_durations
 from floodvit.batch.event.own_files import replace_now
 from floodvit.batch.event.settlements import settled_people
-from floodvit.batch.event.situation import NowFindings
+from floodvit.batch.event.situation import NowFindings, read_days
 from floodvit.batch.event.source import EventMap
 from floodvit.batch.event.store import Event, group_passes
 from floodvit.batch.folder import Folder
 from floodvit.batch.job import Staged, require_room
 from floodvit.batch.ledger import digest
 from floodvit.batch.recipe import deciding_settings
-from floodvit.classes import HARMFUL
+from floodvit.classes import HARMFUL, FloodClass
 from floodvit.fields import with_value
 from floodvit.floodmap.zonal import Zones
 from floodvit.products.findings import Findings
+from floodvit.products.publish.news import CHANGES, News
 from floodvit.products.publish.tables import FORMAT_VERSION, write_table
 from floodvit.products.publish.writer import Publication, Writer
 from floodvit.settings import PredictConfig
@@ -34,6 +35,8 @@ from floodvit.version import __version__
 #: The groups of settings that only a scene has use for. Sources that share an event may differ in them.
 _OF_SCENES = ("ingest.", "tiling.", "segment.", "fuse.", "reference.ingest.")
 _EXPOSURE = ("people_", "places_", "road_km_", "cropland_ha_", "built_up_ha_")
+#: A district's sheet shows the trend of so many days.
+_SHEET_DAYS = 30
 
 Figures = dict[str, Any]
 Closing = Callable[[Publication, Findings], None]
@@ -76,6 +79,7 @@ class Now:
             if source:
                 since, before = self._before(source)
                 close = partial(self._tabulate, source, since, before, found.append)
+                source = replace(source, news=partial(self._news, since, before, read_days(event, _SHEET_DAYS)[1]))
                 files = self._run(source, self.config, close, scratch)
                 # If an analyst has just corrected the old one, the next run takes that in and makes it again.
                 if not replace_now(files, self.folder, ledger.recall("now corrected")):
@@ -104,6 +108,20 @@ class Now:
                 self._run(replace(source, before=since), unwritten, close, scratch)
         return since, known.get(key, {})
 
+    def _news(
+        self, since: int, before: dict[str, str] | None, history: list[Figures], findings: Findings
+    ) -> dict[int | None, News]:
+        """``since`` and ``before`` are from `_before`, and ``history`` is `Situation.history`."""
+        sites, names, news = places.site_rows(findings), self.event.districts.names, {}
+        seen = {unit + 1 for (unit,) in self.event.ledger.all("SELECT unit FROM history WHERE minute >= ?", since)}
+        for feature, rows in places.by_district(places.compare(sites, before), len(names)).items():
+            # The newest pass says nothing of a district that it did not see.
+            is_compared = bool(sites) and before is not None and (feature is None or feature in seen)
+            days = [row for row in history if row["name"] == (names[feature - 1] if feature else None)]
+            pass_utc = utc_text(60 * since) if is_compared else None
+            news[feature] = News(days, pass_utc, places.count(rows, is_compared), rows)
+        return news
+
     def _tabulate(
         self,
         source: EventMap,
@@ -117,9 +135,7 @@ class Now:
         shared = publication.pass_facts | {"format_version": FORMAT_VERSION}
         compared, is_compared = places.compare(sites, before), bool(sites) and before is not None
         if is_compared:
-            changed = sorted(
-                (row for row in compared if row["change"]), key=lambda r: places.CHANGES.index(r["change"])
-            )
+            changed = [row for change in CHANGES for row in compared if row["change"] == change]
             write_table(publication.folder / "changes.csv", places.COLUMNS, changed, shared)
         with ledger:
             earlier = {} if before is None else {self._key(since): before}
@@ -133,20 +149,21 @@ class Now:
         for row, people in zip(districts, settled, strict=False):
             row |= people if row["people_in_any_water"] is not None else dict.fromkeys(people)
         headline |= _exposure(findings, districts)
-        if sites:
-            for feature, row in enumerate(districts, 1):
-                row |= places.count([one for one in compared if one["district_feature"] == feature], is_compared)
-            compared = [row for row in compared if row["district_feature"] or not districts]
-            headline |= places.count(compared, is_compared)
+        grouped = places.by_district(compared, len(districts))
+        for row, own in zip((headline, *districts), grouped.values(), strict=True):
+            row |= places.count(own, is_compared) if sites else {}
         changes_utc = utc_text(60 * since) if is_compared else None
+        units = sorted(findings.impact.units[0], key=lambda row: row["feature"]) if findings.impact.units else []
+        possible = publication.flood_map.area_ha[FloodClass.POSSIBLE_WATER]
         keep(
             NowFindings(
                 self.event.fingerprint(),
                 ledger.recall("basis"),
                 headline,
                 districts,
-                places.worst(compared),
+                places.worst(grouped[None]),
                 changes_utc,
+                [possible, *(row["possible_water_ha"] or 0 for row in units)],
             )
         )
 

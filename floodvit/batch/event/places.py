@@ -5,13 +5,9 @@ from typing import Any
 
 from floodvit.classes import LAND
 from floodvit.products.findings import Findings
+from floodvit.products.publish.news import CHANGES
 from floodvit.products.rescue.access import CUT_OFF, IN_WATER, NO_CUT_SEEN, UNKNOWN
 
-#: What may change for a place, the most urgent first. "First seen" means that its state was unknown before.
-CHANGES = (
-    *("newly_in_water", "newly_cut_off", "first_seen_in_water", "first_seen_cut_off"),
-    *("no_longer_in_water", "no_longer_cut_off"),
-)
 COLUMNS = (
     *("name", "change", "access", "status", "rank", "people_exposed", "depth", "within", "kind"),
     *("seen_utc", "old", "longitude", "latitude", "id", "district_feature"),
@@ -56,6 +52,15 @@ def compare(rows: list[Row], before: dict[str, str] | None) -> list[Row]:
         if change or state in (IN_WATER, CUT_OFF):
             compared.append({column: change if column == "change" else row[column] for column in COLUMNS})
     return compared
+
+
+def by_district(rows: list[Row], districts: int) -> dict[int | None, list[Row]]:
+    """By the district's number from 1. Under None are those of any district, or all if there are no districts."""
+    grouped: dict[int | None, list[Row]] = {feature: [] for feature in (None, *range(1, districts + 1))}
+    for row in (row for row in rows if row["district_feature"] or not districts):
+        for feature in {None, row["district_feature"]}:
+            grouped[feature].append(row)
+    return grouped
 
 
 def count(rows: list[Row], is_compared: bool) -> dict[str, int | None]:

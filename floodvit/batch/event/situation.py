@@ -73,9 +73,9 @@ class NowFindings:
 
     - the columns of its districts.csv that start with people_, places_, road_km_, cropland_ha_ or built_up_ha_, such
       as "people_in_flood", "places_in_seasonal_water" and "people_in_any_water";
-    - "people_settled_in_water" and "people_settled_in_seasonal_water", from `settlements.settled_people`;
+    - "people_settled_in_flood" and the like, from `settlements.settled_people`;
     - the columns of its duration.csv, such as "first_wet_utc", "longest_days_least" and "cropland_ha_7_days_most";
-    - how many places are "in_water" and "cut_off", and how many have each of `places.CHANGES`.
+    - how many places are "in_water" and "cut_off", and how many have each of `news.CHANGES`.
     """
 
     fingerprint: str  #: of the event that it was made of
@@ -85,6 +85,8 @@ class NowFindings:
     #: By rank, `places.COLUMNS` for the first ten of each "district_feature" and "change", which is None if unchanged.
     places: list[Figures]
     changes_utc: str | None  #: the time of the pass that brought the changes; None if there is nothing to compare
+    #: Of the whole map, and then of each district. It has ground below the joined flood, which the ledger's lacks.
+    possible_water_ha: list[float] = field(default_factory=list)
 
     @classmethod
     def recall(cls, ledger: Ledger) -> "NowFindings | None":
@@ -157,12 +159,11 @@ def standings(ledger: Ledger) -> tuple[dict[int, Standing], Standing, Standing]:
     return found, inside, outside
 
 
-def read_situation(event: Event, output_dir: Path, trend_days: int, found: NowFindings | None = None) -> Situation:
-    """``found`` is for a delivery that is still being made. By default it is that of event/now."""
+def read_situation(event: Event, output_dir: Path, trend_days: int) -> Situation:
     ledger, (names, _, areas) = event.ledger, event.districts
-    found = found or NowFindings.recall(ledger)
-    by_unit, inside, outside = standings(ledger)
-    (trend, history), sheets = _days(event, trend_days), district_sheets(output_dir)
+    found = NowFindings.recall(ledger)
+    by_unit, inside, beyond = standings(ledger)
+    (trend, history), sheets = read_days(event, trend_days), district_sheets(output_dir)
     moves = defaultdict[str | None, Figures](lambda: dict.fromkeys(("direction", "change_ha")))
     moves |= {row["name"]: {key: row[key] for key in ("direction", "change_ha")} for row in history if row["direction"]}
 
@@ -172,15 +173,24 @@ def read_situation(event: Event, output_dir: Path, trend_days: int, found: NowFi
         | {"feature": unit + 1, "sheet": sheets.get(unit + 1)}
         for unit, name in enumerate(names)
     ]
-    districts.sort(key=_severity)
     whole = by_unit[EVERYWHERE].figures(None)
     headline = (inside.figures(sum(areas)) if names else whole) | moves[None] | (found.headline if found else {})
+    outside = beyond.figures(None) if names and beyond.by_minute else None
+    is_current = found is not None and found.fingerprint == event.fingerprint()
+    if found and is_current and found.possible_water_ha:
+        everywhere, *each = found.possible_water_ha
+        within = sum(each) if names else everywhere
+        amounts = everywhere, within, max(0, everywhere - within), *each
+        for row, hectares in zip((whole, headline, outside, *districts), amounts, strict=True):
+            if row:
+                row["possible_water_ha"] = _known(hectares, row["observed_ha"])
+    districts.sort(key=_severity)
     maps, referenced = ledger.one("SELECT count(*), max(referenced) FROM acquisitions WHERE NOT withdrawn")
     return Situation(
         subject="flood" if referenced and headline["flood_ha"] is not None else "water",
         timezone=event.zone.key,
         headline=headline,
-        outside=outside.figures(None) if names and outside.by_minute else None,
+        outside=outside,
         whole=whole,
         districts=districts,
         history=history,
@@ -188,7 +198,7 @@ def read_situation(event: Event, output_dir: Path, trend_days: int, found: NowFi
         places=found.places if found else [],
         changes_utc=found.changes_utc if found else None,
         now=NOW if (output_dir / NOW).is_dir() else None,
-        now_is_current=found is not None and found.fingerprint == event.fingerprint(),
+        now_is_current=is_current,
         reports=read_reports(ledger, output_dir),
         earlier_reports=max(0, maps - MAX_REPORTS),
         left_out=read_reports(ledger, output_dir, "note NOTNULL"),
@@ -226,7 +236,7 @@ def _severity(row: Figures) -> tuple[Any, ...]:
     )
 
 
-def _days(event: Event, trend_days: int) -> tuple[list[Figures], list[Figures]]:
+def read_days(event: Event, trend_days: int) -> tuple[list[Figures], list[Figures]]:
     """`Situation.trend` and `Situation.history`."""
     names, _, areas = event.districts
     days, trend, history = list(daily_areas(event.ledger, lambda minute: event.local(minute).date())), [], []

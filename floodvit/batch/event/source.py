@@ -1,6 +1,6 @@
 """The event as last seen, as a source for the same pipeline that maps a scene."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import groupby
@@ -12,14 +12,17 @@ from rasterio.windows import Window
 from floodvit.batch.event import cells
 from floodvit.batch.event.cells import SIDE
 from floodvit.batch.event.event_grid import corner
+from floodvit.batch.event.marked import MarkedDry
 from floodvit.batch.event.store import Event, group_passes
 from floodvit.batch.event.totals import EVERYWHERE
 from floodvit.classes import NODATA, FloodClass
 from floodvit.floodmap.runs import lengths
+from floodvit.products.findings import Findings
+from floodvit.products.publish.news import News
 from floodvit.sources.overlay import chunks
 from floodvit.sources.source import MapSource
 from floodvit.sources.times import utc_text
-from floodvit.strip import PASS, Strip
+from floodvit.strip import MARKED_DRY, PASS, Strip
 
 NAME = "now"
 #: A map of more cells than this, or a wider one, takes every second cell, or every fourth. At 20 m it is 600 x 400 km.
@@ -36,6 +39,7 @@ class EventMap(MapSource):
     minutes: list[int]  #: of the observations in use, ascending
     #: If given, the observations from this minute on are left out. There must be no more than one pass of them.
     before: int | None = None
+    news: Callable[[Findings], Mapping[int | None, News]] = lambda findings: {}  #: see `Evolving`
 
     @classmethod
     def open(cls, event: Event, references: list[dict[str, str]]) -> Self | None:
@@ -83,11 +87,14 @@ class EventMap(MapSource):
     def strips(self) -> Iterator[Strip]:
         (width, height), side, passes = self.grid.shape[::-1], SIDE // self.step, np.array(self.pass_minutes)
         rows = groupby(self.tiles(self.event.state), lambda tile: tile[0].row_off)
-        following = next(rows, None)
+        following, marked = next(rows, None), MarkedDry.open(self.event)
+        # These come in the same windows and order.
+        marks = self.tiles(marked.runs) if marked else None
         for start in range(-(self.origin[1] // self.step % side), height, side):
             top, bottom = max(start, 0), min(start + side, height)
             classes = np.full((bottom - top, width), FloodClass.OUTSIDE, np.uint8)
             numbers = np.full(classes.shape, NODATA, np.uint8)
+            bands = {PASS: numbers} | ({MARKED_DRY: np.zeros(classes.shape, bool)} if marks else {})
             if following and following[0] == top:
                 for window, runs in following[1]:
                     seen, columns = runs["latest"], window.toslices()[1]
@@ -97,10 +104,15 @@ class EventMap(MapSource):
                     number = np.where(minute, np.searchsorted(passes, minute, "right").clip(1) - 1, NODATA)
                     classes[:, columns] = cells.paint(runs, cells.class_of(seen))
                     numbers[:, columns] = cells.paint(runs, number.astype(np.uint8))
+                    if marks:
+                        _, dry = next(marks)
+                        bands[MARKED_DRY][:, columns] = cells.paint(dry, dry["class"])
                 following = next(rows, None)
             for chunk in chunks(Window(0, 0, width, bottom - top)):
                 some = chunk.toslices()
-                yield Strip(classes[some], None, {PASS: numbers[some]}, top + chunk.row_off)
+                yield Strip(
+                    classes[some], None, {band: values[some] for band, values in bands.items()}, top + chunk.row_off
+                )
 
     def tiles(self, read: Callable[[str], np.ndarray]) -> Iterator[tuple[Window, np.ndarray]]:
         """Row after row, each tile's window of the map, and the runs that ``read`` gives, in that window's pixels."""

@@ -194,7 +194,7 @@ class Event:
         (done,) = ledger.one("SELECT coalesce(max(minute), 0) FROM states WHERE tile = ?", tile)
         ledger.run("DELETE FROM history WHERE tile = ? AND minute > ?", tile, done)
         state, durations = self.state(tile), self.durations(tile)
-        counter = TileCounter(ledger, tile, self.spans(tile), math.prod(grid.grid(*corner(tile)).pixel_m) / 10_000)
+        counter = TileCounter(ledger, tile, self.spans(tile), grid.grid(*corner(tile)))
         later = ledger.all("SELECT DISTINCT minute FROM layers WHERE tile = ? AND minute > ? ORDER BY 1", tile, done)
         passes = group_passes([minute for (minute,) in later])
         for first, last in passes:

@@ -12,8 +12,9 @@ import numpy as np
 from floodvit.batch.event import cells
 from floodvit.batch.ledger import Ledger
 from floodvit.classes import LAND, FloodClass, is_any
-from floodvit.floodmap.runs import lengths
+from floodvit.floodmap.runs import hectares
 from floodvit.floodmap.zonal import cut
+from floodvit.grid import Grid
 
 #: In place of a district's number: all ground, in any district or none.
 EVERYWHERE = -1
@@ -50,7 +51,7 @@ class TileCounter:
     ledger: Ledger
     tile: str
     spans: np.ndarray  #: the districts on the tile, as `SPAN`
-    cell_ha: float
+    grid: Grid  #: of the tile. A cell's true area varies across it
 
     def record_areas(self, state: np.ndarray) -> None:
         """Replace the tile's rows of ``areas``."""
@@ -60,10 +61,10 @@ class TileCounter:
                 (np.int64(1) + unit) << 40 | cells.minute_of(runs["latest"]).astype(np.int64) << 8 | cells.codes(runs)
             )
             found = np.unique(keys)
-            hectares = np.bincount(np.searchsorted(found, keys), lengths(runs)) * self.cell_ha
+            areas = np.bincount(np.searchsorted(found, keys), hectares(runs, self.grid))
             rows = [
                 (self.tile, (key >> 40) - 1, minute, key & 0xFF, area)
-                for key, area in zip(found.tolist(), hectares.tolist(), strict=True)
+                for key, area in zip(found.tolist(), areas.tolist(), strict=True)
                 if (minute := key >> 8 & 0xFFFFFFFF)
             ]
             self.ledger.executemany("INSERT INTO areas VALUES (?, ?, ?, ?, ?)", rows)
@@ -82,7 +83,7 @@ class TileCounter:
             classes = [now == FloodClass[name.upper()] for name in Areas._fields[:4]]
             chosen = [*classes, minute > 0, *(today & one for one in classes), today, again]
             chosen += [again & was_wet, again & is_wet]
-            size, index = lengths(runs) * self.cell_ha, unit + 1
+            size, index = hectares(runs, self.grid), unit + 1
             sums = np.array([np.bincount(index, size * where) for where in chosen]).T
             seen = np.flatnonzero(np.bincount(index, minute >= since)).tolist()
             rows = [(self.tile, number - 1, since, *sums[number].tolist()) for number in seen]

@@ -11,13 +11,14 @@ from rasterio.windows import Window
 
 from floodvit.products.findings import Findings
 from floodvit.products.impact.assess import Row
+from floodvit.products.publish.news import bars_of
 from floodvit.products.publish.report.briefing import SHEETS, Briefing
 from floodvit.products.publish.report.kit import render
 from floodvit.products.publish.report.map_data import data_url
 from floodvit.products.publish.report.quicklook import draw_quicklook
 from floodvit.products.publish.report.sites import SCORE, STATUSES, SiteTable, is_urgent, outlines_of
 from floodvit.products.publish.report.still_map import StillMap, palette
-from floodvit.products.publish.report.story import tell_of_unit
+from floodvit.products.publish.report.story import tell_of_unit, with_news
 from floodvit.products.publish.report.tables import columns_of
 from floodvit.products.publish.writer import Writer
 
@@ -61,7 +62,8 @@ class Sheets(Writer):
             return still, placed
 
         still, placed = numbered(len(story.first))
-        picture = draw_quicklook(story, still, inks, parts)
+        news, subject = briefing.news.get(unit["feature"]), "flood" if story.is_flood else "water"
+        picture = draw_quicklook(with_news(story, news), still, inks, parts)
         still, placed = numbered(_MAX_NUMBERS) if urgent[len(story.first) :] else (still, placed)
         still.image.putpalette(palette(inks))
         tables = [(briefing.levels[0], [unit]), *([(smaller, parts)] if smaller and parts else [])]
@@ -80,6 +82,10 @@ class Sheets(Writer):
             picture=f"{unit['stem']}.png",
             inks=inks.values(),
             noun=leading.noun if leading else "",
+            news=news,
+            subject=subject,
+            bars=bars_of(news.days, subject, news.days) if news else [],
+            newly=news.newly if news else {},
             sites=urgent,
             unnumbered=len(urgent) - placed,
             tables=[(table.title, columns_of(table._replace(rows=own), story.is_flood), own) for table, own in tables],

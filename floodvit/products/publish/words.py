@@ -1,12 +1,13 @@
 """Numbers, times, classes and evidence in the words that the pages, pictures and alerts use."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from floodvit.classes import FloodClass
 
+_ONE_PASS = timedelta(minutes=30)
 #: In the legend's order.
 TITLES = {
     FloodClass.FLOOD: "Flood",
@@ -61,13 +62,25 @@ def shortened(name: str) -> str:
 
 
 def sentence(clause: str) -> str:
-    return f"{clause[:1].upper()}{clause[1:]}."
+    return f"{clause[:1].upper()}{clause[1:].removesuffix('.')}."
 
 
 def local_time(utc: str, timezone: str) -> str:
     """An ISO time as, for example, "5 Jul 2024, 05:27 IST"."""
     local = datetime.fromisoformat(utc).astimezone(ZoneInfo(timezone))
     return f"{local.day} {local:%b %Y, %H:%M} " + (f"{local:%Z}" if f"{local:%Z}".isalpha() else f"UTC{local:%z}")
+
+
+def day_and_time(utc: str, timezone: str) -> str:
+    """Such as "5 Jul, 05:27", for a table under a heading that gives the year and the zone."""
+    local = datetime.fromisoformat(utc).astimezone(ZoneInfo(timezone))
+    return f"{local.day} {local:%b, %H:%M}"
+
+
+def is_one_pass(times_utc: Iterable[str | None]) -> bool:
+    """Whether the known ones of these ISO times are as close as those of one pass's slices."""
+    times = [datetime.fromisoformat(time) for time in {*times_utc} if time]
+    return not times or max(times) - min(times) < _ONE_PASS
 
 
 def headline(area_ha: Mapping[str, float | None], subject: FloodClass) -> str:

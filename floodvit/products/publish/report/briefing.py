@@ -1,5 +1,6 @@
 """What every page and picture of one map is made from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,10 +11,11 @@ from floodvit.grid import Grid
 from floodvit.products.findings import Findings
 from floodvit.products.impact.assess import Row
 from floodvit.products.publish.district_geojson import stem_of
+from floodvit.products.publish.news import Evolving, News
 from floodvit.products.publish.report.quicklook import draw_quicklook
 from floodvit.products.publish.report.sites import SiteTable, is_urgent, leading_table, outlines_of, site_tables
 from floodvit.products.publish.report.still_map import StillMap
-from floodvit.products.publish.report.story import Story, tell
+from floodvit.products.publish.report.story import Story, tell, with_news
 from floodvit.products.publish.report.themes import Theme, themes_of
 from floodvit.products.publish.writer import Publication
 
@@ -30,6 +32,7 @@ class Briefing:
     themes: list[Theme]
     backdrop: Image.Image | None
     backdrop_step: int
+    news: Mapping[int | None, News]  #: as `Evolving.news` gives it. A single map has none
 
     @classmethod
     def of(cls, publication: Publication, findings: Findings, summary: dict[str, Any]) -> Self:
@@ -42,7 +45,8 @@ class Briefing:
             for row in table.rows:
                 row["stem"] = stems.get(row["feature"])
         story = tell(summary, flood_map.grid, findings.impact, tables, config, is_event)
-        return cls(flood_map.grid, story, tables, list(themes_of(flood_map)), backdrop.image(), backdrop.step)
+        news = publication.source.news(findings) if isinstance(publication.source, Evolving) else {}
+        return cls(flood_map.grid, story, tables, list(themes_of(flood_map)), backdrop.image(), backdrop.step, news)
 
     @property
     def levels(self) -> list[SiteTable]:
@@ -69,4 +73,4 @@ class Briefing:
             still.number(first)
         if units:
             still.name(units[:_MAX_NAMES], outlines[:_MAX_NAMES])
-        return draw_quicklook(self.story, still, self.themes[0].inks, units)
+        return draw_quicklook(with_news(self.story, self.news.get(None)), still, self.themes[0].inks, units)

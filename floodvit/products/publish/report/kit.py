@@ -73,7 +73,8 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {f.__name__: f for f in (words.figure, words.shortened, words.counted, words.local_time)}
+    filters = words.figure, words.shortened, words.counted, words.local_time, words.day_and_time
+    environment.filters |= {function.__name__: function for function in filters}
     environment.globals |= {
         "format_version": FORMAT_VERSION,
         "asset": asset,

@@ -152,7 +152,7 @@ def _worded(row: Row) -> Row:
 
 
 def _journey(row: Row) -> Iterator[str]:
-    yield f"{figure(row['route_km'])} km"
+    yield f"{figure(max(row['route_km'], 0.01))} km"
     hours, minutes = divmod(max(1, round(row["route_minutes"])), 60)
     yield f"{hours} h {minutes} min" if hours else f"{minutes} min"
     if row["shallow_m"]:

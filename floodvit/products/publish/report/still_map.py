@@ -85,9 +85,13 @@ class StillMap:
         return replace(self, image=self.image.copy(), taken=self.taken.copy())
 
     def outline(self, polygons: np.ndarray, shade: int = BLACK, width: int = 1) -> None:
-        """``polygons`` are in the grid's pixels."""
-        paths, pen = Paths.of_polygons(polygons), ImageDraw.Draw(self.image)
-        for ring in paths._replace(points=self._placed(paths.points)).thin(1.5, 3).split():
+        """``polygons`` are in the grid's pixels. Where one was cut at the grid's edge, it has no boundary to draw."""
+        rings = shapely.get_rings(shapely.get_parts(polygons))
+        lines = shapely.get_parts(
+            shapely.clip_by_rect(rings, 0.01, 0.01, self.grid.width - 0.01, self.grid.height - 0.01)
+        )
+        paths, pen = Paths.of_lines(lines, np.arange(len(lines))), ImageDraw.Draw(self.image)
+        for ring in paths._replace(points=self._placed(paths.points)).thin(1.5, 2).split():
             pen.line(ring.ravel().tolist(), shade, width)
 
     def mark(self, sites: Sequence[Row]) -> None:

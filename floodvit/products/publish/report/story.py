@@ -11,11 +11,20 @@ from floodvit.classes import HARMFUL, OBSERVED, FloodClass
 from floodvit.grid import Grid
 from floodvit.products.impact.assess import Impact, Row, flood_is_unknown
 from floodvit.products.publish.config import PublishConfig
+from floodvit.products.publish.news import News
 from floodvit.products.publish.report.sites import ADVISORY, STATUSES, SiteTable, gist, is_urgent, leading_table
-from floodvit.products.publish.words import TITLES, figure, headline, listed, local_time, shortened
+from floodvit.products.publish.words import (
+    TITLES,
+    counted,
+    figure,
+    headline,
+    is_one_pass,
+    listed,
+    local_time,
+    shortened,
+)
 from floodvit.products.rescue.access import CUT_OFF, IN_WATER, UNKNOWN
 
-_JRC_NAME = r"jrc|gsw|^(occurrence|seasonality|extent)[_-]\d"
 _BLIND_SPOTS = {
     "sar": "Radar under-reports water in towns and under trees or crops, so a village shown dry may be flooded. "
     "Wind can hide water, and smooth dry ground can look like it.",
@@ -54,7 +63,7 @@ class Story:
     sensor: str = ""
     is_flood: bool = True  #: whether flood could be told from normal water
     figures: Sequence[Figure] = ()
-    first: Sequence[dict[str, Any]] = ()  #: the rank, name, within, status and gist of the first sites to reach
+    first: Sequence[dict[str, Any]] = ()  #: the id, rank, name, within, status and gist of the first sites to reach
     warnings: Sequence[str] = ()
     caveats: Sequence[str] = ()
     credits: Sequence[str] = ()
@@ -80,21 +89,25 @@ def tell(
     elif is_event and districts:
         amounts, whole = _added_up(impact.units[0]), f"the {districts.noun}s"
         sites = [row for row in sites if row["district_feature"]]
+    where = _where(grid, districts.rows if districts else [], is_flood)
+    if whole == "the image" and districts and (unseen := sum(not row["observed_ha"] for row in districts.rows)):
+        # All of an image may be clear, and yet most of a state unknown.
+        where += f". Not seen at all: {unseen:,} of {counted(len(districts.rows), districts.noun)}"
     span = summary["input"].get("acquired_span_utc") or [summary["acquired_utc"]] * 2
     return Story(
         config.title,
         name + lead(amounts, is_flood, whole),
-        _where(grid, districts.rows if districts else [], is_flood),
+        where,
         when_seen(span[0], span[1], config.timezone),
         span[1],
-        shortened(summary["sensor"]),
+        shortened(summary["sensor"]) + ", corrected by an analyst" * bool(summary["corrections"]),
         is_flood,
         _figures(amounts, is_flood, whole, leading, sites),
         _first(sites),
         [text for text in summary["warnings"] if not (is_event and text.startswith(_JOINS_PASSES))],
         list(_caveats(area, summary, is_flood, is_event)),
         summary["credits"],
-        _sources(summary),
+        _sources(summary, is_event),
     )
 
 
@@ -111,6 +124,15 @@ def tell_of_unit(story: Story, unit: Row, leading: SiteTable | None, sites: list
         figures=_figures(unit, is_flood, "it", leading, sites),
         first=_first(sites),
     )
+
+
+def with_news(story: Story, news: News | None) -> Story:
+    """For a picture, which tells what has changed in the line under its headline and in its list."""
+    if news is None:
+        return story
+    brief, newly = news.in_brief("flood" if story.is_flood else "water"), news.newly
+    first = [site | {"status": newly.get(site["id"], site["status"]).capitalize()} for site in story.first]
+    return replace(story, where=". ".join(filter(None, [brief, story.where])), first=first)
 
 
 def lead(amounts: Amounts, is_flood: bool, whole: str) -> str:
@@ -159,15 +181,15 @@ def when_seen(oldest: str | None, newest: str | None, timezone: str) -> str:
     if oldest is None or newest is None:
         return "Pass time unknown"
     local, utc = local_time(newest, timezone), datetime.fromisoformat(newest)
-    if (earlier := local_time(oldest, timezone)) != local:
-        return f"Seen from {earlier.rpartition(' ')[0]} to {local}"
+    if not is_one_pass((oldest, newest)):
+        return f"Seen from {local_time(oldest, timezone).rpartition(' ')[0]} to {local}"
     utc_day = "" if local.startswith(f"{utc.day} ") else f"{utc.day} {utc:%b}, "
     return f"Seen {local} ({utc_day}{utc:%H:%M} UTC)"
 
 
 def _first(sites: list[Row]) -> list[dict[str, Any]]:
     return [
-        {key: row[key] for key in ("rank", "name", "within", "access")}
+        {key: row[key] for key in ("id", "rank", "name", "within", "access")}
         | {"status": STATUSES[row["access"]]["title"], "gist": gist(row)}
         for row in [row for row in sites if is_urgent(row)][:_FIRST]
     ]
@@ -251,11 +273,8 @@ def _caveats(area: dict[FloodClass, float], summary: dict[str, Any], is_flood: b
         yield f"An analyst corrected this map, marking {water} ha as water and {dry} ha as dry."
 
 
-def _sources(summary: dict[str, Any]) -> str:
-    references = [
-        reference["name"] + (" (Source: EC JRC/Google)" if re.search(_JRC_NAME, reference["name"], re.I) else "")
-        for reference in summary["references"]
-    ]
+def _sources(summary: dict[str, Any], is_event: bool) -> str:
+    references = [reference["name"] for reference in summary["references"]]
     compared = f" Compared with {listed(references)}." if references else ""
-    scene = f"Map of {summary['scene']}, at {figure(summary['input']['pixel_m'])} m."
+    scene = f"Map of {'the event' if is_event else summary['scene']}, at {figure(summary['input']['pixel_m'])} m."
     return f"{scene}{compared} Made by floodvit {summary['floodvit']}."

@@ -12,7 +12,7 @@ from floodvit.products.impact.measures import DEPTH_KEYS
 from floodvit.products.publish.report.kit import as_block, size_of
 from floodvit.products.publish.report.paths import Paths
 from floodvit.products.publish.report.sites import SiteTable, outlines_of
-from floodvit.products.publish.words import counted
+from floodvit.products.publish.words import counted, is_one_pass
 from floodvit.products.rescue.sites import AROUND_M
 
 _BOUNDARY_POINTS, _ROUTE_POINTS = 70_000, 90_000
@@ -78,7 +78,7 @@ def columns_of(table: SiteTable, is_flood: bool) -> list[Column]:
     """Those that say something of its sites. ``is_flood`` is whether flood could be told from normal water."""
     rows, columns = table.rows, []
     # Where all was seen at one time, the page's head has it.
-    needless = set() if len({row["seen_utc"] for row in rows} - {None}) > 1 else {"seen_utc"}
+    needless = {"seen_utc"} if is_one_pass(row["seen_utc"] for row in rows) else set()
     needless |= set() if is_flood else {"flood_ha", "people_in_water"}
     for column in (*_FIRST, *(_OF_UNITS if table.level else _OF_PLACES), *_LAST):
         if column.key not in needless and (column.always or any(row.get(column.key) for row in rows)):

@@ -6,6 +6,7 @@ const LOCAL = new Intl.DateTimeFormat("en-GB", { timeZone: settings.zone, dateSt
 const hoursSince = (utc) => (Date.now() - Date.parse(utc)) / 36e5;
 
 export const localTime = (utc) => LOCAL.format(new Date(utc));
+export const dayAndTime = (utc) => localTime(utc).replace(/ \d{4}/, "");
 export const isOld = (utc) => hoursSince(utc) > Number(settings.oldAfterH);
 
 function ago(utc) {

@@ -1,5 +1,5 @@
 // The briefing that is printed: a map whose numbers match a list of every site that is in water or cut off.
-import { localTime } from "./ages.js";
+import { dayAndTime } from "./ages.js";
 import { all, byId, counted, degrees, el } from "./dom.js";
 import { blank, drawMap } from "./drawing.js";
 import { boxAround, frameOf, WHOLE_MAP } from "./ground.js";
@@ -77,7 +77,7 @@ function paperTable(title, columns, sites, under = () => null) {
 const printedFigures = (table) =>
   table.columns
     .filter(({ printed }) => printed)
-    .map((column) => [column.heading, (site) => cellOf(site, column), column.kind]);
+    .map((column) => [column.heading, (site) => cellOf(site, column), `${column.kind} brief`]);
 const nameAndUnits = (site) => [
   el("b", {}, el("bdi", {}, site.name)),
   " ",
@@ -96,7 +96,7 @@ function siteTable(sites, mapOf) {
     ["Status", statusOf],
     ...printedFigures(leading).slice(0, 2),
     ["Latitude, longitude", (site) => degrees([site.longitude, site.latitude]), "coordinates"],
-    aged && ["Seen", (site) => site.seen_utc && localTime(site.seen_utc)],
+    aged && ["Seen", (site) => site.seen_utc && dayAndTime(site.seen_utc), "brief"],
   ];
   const where = state.district ? ` in ${state.district.name}` : "";
   return paperTable(
@@ -113,6 +113,12 @@ function legend() {
   for (const input of all("input", copy)) (input.checked ? input : input.parentElement).remove();
   for (const entry of all(".unknown, .no_cut_seen, .image", copy)) entry.parentElement.remove();
   return copy;
+}
+
+/** A unit that the table leaves out must not be taken for a dry one. */
+function notSeen(units) {
+  const names = units.slice(0, 40).flatMap((unit, n) => [n > 0 && ", ", el("bdi", {}, unit.name)]);
+  return ["Not seen, and so unknown: ", names, units.length > 40 && ` and ${units.length - 40} more`, "."];
 }
 
 function briefing() {
@@ -138,6 +144,7 @@ function briefing() {
   const missing = sites.length - new Set([...onOverview, ...mapOf.keys()]).size;
   const unknown = listed.filter((site) => site.point && site.access === "unknown").length;
   const units = within(district, districts).filter((unit) => unit[levels[0].amount]);
+  const unseen = within(district, districts).filter((unit) => !unit.observed_pct && !units.includes(unit));
   const notes = [
     crowded && `The closer maps that follow the list number them. `,
     missing > 0 &&
@@ -152,6 +159,7 @@ function briefing() {
     sites.length > 0 && siteTable(sites, crowded && ((site) => mapOf.get(site))),
     el("p", { class: "note" }, notes),
     units.length > 0 && paperTable(levels[0].title, [["Name", nameAndUnits], ...printedFigures(levels[0])], units),
+    unseen.length > 0 && el("p", { class: "note" }, ...notSeen(unseen)),
     closer.map(([plate], n) => el("section", {}, el("h2", {}, `Map ${letter(n)}`), plate)),
   ];
 }

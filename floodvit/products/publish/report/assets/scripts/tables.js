@@ -36,7 +36,8 @@ function startTable(table) {
   const show = pager(
     section.querySelector("tbody"),
     section.querySelector(".more"),
-    table.key === "places" ? 15 : 40,
+    // Units that were not seen come last, and have nothing to read.
+    table.key === "places" ? 15 : Math.min(40, Math.max(10, table.sites.filter((site) => site.observed_pct).length)),
     row,
   );
   const heads = all("thead th", section);
