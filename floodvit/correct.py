@@ -136,6 +136,10 @@ class _Replacement(Delivery):
 
     def commit(self) -> Path:
         old, found = self._old, self._found
+        marked = read_summary(self.files)["corrections"]["marked_ha"]
+        if not (marked["water"] or marked["dry"]):
+            cause = "none of the corrections lies on ground that was seen, and unseen ground stays unknown"
+            raise InputError(old.folder, cause, "Mark a pass that saw it, or give your own map to `floodvit assess`")
         is_first = f"{UNCORRECTED}/{SUMMARY}" not in found
         copies = {name: f"{UNCORRECTED}/{name}" for name in old.summary["files"] if is_first}
         # An analyst may have written more in a file than its verdicts.

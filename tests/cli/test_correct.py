@@ -50,6 +50,13 @@ def marks(name="fixes.gpkg", **more):
     return str(write_layer(Path(name), shapes, crs=3857, **(more or {"verdict": [" Dry", "WATER", "flood", None]})))
 
 
+def test_marks_that_lie_only_on_unseen_ground_are_refused_and_change_nothing(capsys):
+    hidden = write_layer(Path("hidden.gpkg"), [box(0, 242, 20, 250)], verdict=["water"])
+    assert main(["correct", "outputs/a", str(hidden)]) == 2
+    assert "none of the corrections lies on ground that was seen" in capsys.readouterr().err
+    assert (delivered().summary["corrections"], Path("outputs/a/uncorrected").exists()) == (None, False)
+
+
 def test_corrections_change_the_map_and_the_tables_and_stay_with_the_delivery():
     Path("outputs/a/notes.txt").write_text("mine")
     assert main(["correct", "outputs/a", marks()]) == 0
@@ -59,7 +66,8 @@ def test_corrections_change_the_map_and_the_tables_and_stay_with_the_delivery():
     assert (band(result)[240:] == 255).all()
     assert "2.00 ha of the corrections lie on ground that was not seen" in result.summary["warnings"][0]
     assert sum(f["properties"]["area_ha"] for f in features(result) if f["properties"]["corrected"]) == about(4)
-    assert "An analyst corrected this map" in Path("outputs/a/report.html").read_text(encoding="utf-8")
+    top, rest = Path("outputs/a/report.html").read_text(encoding="utf-8").split("</header>")
+    assert ("corrected by an analyst" in top, "An analyst corrected this map" in rest) == (True, True)
     assert [path.name for path in Path("outputs").iterdir()] == ["a"]
     assert Path("outputs/a/notes.txt").read_text() == "mine"
 
