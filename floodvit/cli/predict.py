@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from floodvit.sources.source import Source
 
 _WET = ("flood", "water", "seasonal_water", "normal_water", "possible_water")
+_SITES = {"units": "Admin units", "places": "Places"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -78,7 +79,5 @@ def announce(result: "Result") -> None:
         access = (
             f"{counts['in_water']} in water, {counts['possibly_cut_off']} possibly cut off, {counts['unknown']} unknown"
         )
-        print(
-            f"{'Admin units' if kind == 'units' else 'Places'}: {access}{boats if counts['routes'] or counts['unreachable'] else ''}"
-        )
+        print(f"{_SITES[kind]}: {access}{boats if counts['routes'] or counts['unreachable'] else ''}")
     print(f"Files: {result.folder}")

@@ -245,7 +245,7 @@ def test_edited_files_are_set_aside_and_added_ones_stay(office, villages, capsys
 @pytest.mark.parametrize("one_step", [True, False])
 def test_it_is_written_through_a_link_and_made_again_if_deleted(office, monkeypatch, one_step):
     if not one_step:
-        monkeypatch.setattr("floodvit.batch.event.own_files._RENAME_EXCHANGE", -1)
+        monkeypatch.setattr("floodvit.products.publish.swap._RENAME_EXCHANGE", -1)
     office.put(named(30))
     office.run()
     (office.out / "event/now").rename(served := office.folder / "served")

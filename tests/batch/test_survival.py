@@ -69,7 +69,7 @@ def test_kills_at_random_moments(office, services):
 
 
 @pytest.mark.parametrize(
-    ("at", "step"), [("copytree", 0), ("os.rename", 1), ("os.rename", 2), ("commit in deliver_staged", 0)]
+    ("at", "step"), [("copytree", 0), (".inode-", 0), ("os.rename", 1), ("commit in deliver_staged", 0)]
 )
 def test_a_kill_in_the_midst_of_a_correction_keeps_the_users_files(office, at, step):
     name = put(office, 5, 40)

@@ -15,7 +15,7 @@ def swap(new: Path, target: Path, old: Path) -> None:
     """
     renameat2 = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
     if renameat2:
-        _note(new).touch()
+        _note(new).write_bytes(b"")
         try:
             if renameat2(_AT_FDCWD, bytes(new), _AT_FDCWD, bytes(target), _RENAME_EXCHANGE) == 0:
                 return
