@@ -16,7 +16,9 @@ from playwright.sync_api import expect
 
 from floodvit.classes import COLOURS, DRAWN
 from floodvit.cli import main
+from floodvit.products.publish.report.doubts import review_data
 from floodvit.products.publish.report.kit import read_blocks
+from floodvit.sources.overlay import RasterFile
 from floodvit.sources.vectors import Kind, read_layers
 from tests.browser import screenshot
 from tests.layers import mapped, write_layer
@@ -112,3 +114,16 @@ def test_the_geopackage_has_a_default_style_with_the_colour_of_each_class(tmp_pa
     }
     assert colours == {flood_class.label: ",".join(map(str, COLOURS[flood_class])) for flood_class in DRAWN}
     assert [layer.name for layer in read_layers(path, Kind.POLYGON)] == ["flood"]
+
+
+def test_fifty_patches_are_offered_though_the_first_are_too_intricate(tmp_path):
+    result = doubtful(tmp_path)
+    grid, row = RasterFile.open(result.folder / "classes.tif").grid, next(doubts_of(result))
+    lace = row | {"shape": row["shape"].segmentize(row["shape"].length / 7_100)}
+    patches = review_data([lace] * 3 + [row] * 60, grid, backdrop=None).patches
+    assert [patch["rank"] for patch in patches] == list(range(4, 54))
+
+
+def doubts_of(result):
+    for feature in json.loads((result.folder / "review.geojson").read_bytes())["features"]:
+        yield feature["properties"] | {"shape": shapely.geometry.shape(feature["geometry"])}
