@@ -46,7 +46,7 @@ def _scene(number: int) -> Path:
     return Path(f"S1A_IW_{_time(number):%Y%m%dT%H%M%S}.tif")
 
 
-def _grid(km: tuple[int, int], scale: float, pixel_m: int, number: int = 0) -> "Grid":
+def _grid(km: tuple[int, int], scale: float, pixel_m: int, number: int = 0) -> Grid:
     from affine import Affine
     from rasterio.crs import CRS
 
@@ -60,7 +60,7 @@ def _grid(km: tuple[int, int], scale: float, pixel_m: int, number: int = 0) -> "
     return Grid(CRS.from_epsg(32646), transform, *(round(1000 * scale * side / pixel_m) for side in km[::-1]))
 
 
-def _water(grid: "Grid", number: int) -> "Iterator[tuple[Window, np.ndarray, np.ndarray]]":
+def _water(grid: Grid, number: int) -> Iterator[tuple[Window, np.ndarray, np.ndarray]]:
     """For each strip of a pass, where there is water, and where the river is. Each pass's shore is its own."""
     import numpy as np
     import rasterio

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +21,6 @@ from floodvit.stages.stage import Progress
 
 #: A path or an address, an open rasterio dataset, a rioxarray array, or a GeoDataFrame where shapes are taken.
 Input = Any
-T = TypeVar("T")
-Made = TypeVar("Made", Result, Comparison)
 
 #: The options that a command's settings declare, but that mean nothing to it.
 _NOT_TAKEN = {"assess": ("--bands", "--units", "--with"), "compare": ("--bands", "--units", "--acquired", "--credit")}
@@ -85,7 +83,7 @@ def compare(
     return _logged(compare_with(folder, _one_path(truth, "truth"), config))
 
 
-def _settings(
+def _settings[T](
     schema: type[T], command: str, overrides: Sequence[str], output_dir: str | Path | None, options: dict[str, Any]
 ) -> T:
     """The command's settings, from the arguments of its call."""
@@ -131,7 +129,7 @@ def _parsed(value: Any, setting: Setting, keyword: str) -> Any:
     return os.path.expanduser(text) if setting.metavar == "DIR" else parsed  # noqa: PTH111 - "" must stay empty
 
 
-def _logged(made: Made) -> Made:
+def _logged[Made: (Result, Comparison)](made: Made) -> Made:
     for warning in made.summary["warnings"]:
         _log.warning(warning)
     return made

@@ -8,7 +8,7 @@ from copy import deepcopy
 from dataclasses import is_dataclass, make_dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar, cast, get_type_hints
+from typing import Any, cast, get_type_hints
 
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
@@ -21,8 +21,6 @@ from floodvit.errors import InputError, require
 from floodvit.fields import declared, value_of, with_value
 from floodvit.sources.remote import admit
 
-T = TypeVar("T")
-
 _PACKAGE = Path(__file__).parent
 #: A wheel carries conf/ inside the package; a checkout has it at the top.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
@@ -30,7 +28,7 @@ _HYDRA_LOCK = threading.Lock()
 _QUOTE = "Put a path with backslashes in single quotes"
 
 
-def load_config(
+def load_config[T](
     schema: type[T],
     name: str,
     overrides: Sequence[str] = (),

@@ -6,9 +6,7 @@ The commands, the Python call, the summary and a batch's record of its inputs al
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Annotated, Any, TypeVar, get_args, get_origin
-
-T = TypeVar("T")
+from typing import Annotated, Any, get_args, get_origin
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ def value_of(config: Any, key: str) -> Any:
     return config
 
 
-def with_value(config: T, key: str, value: Any) -> T:
+def with_value[T](config: T, key: str, value: Any) -> T:
     """A copy with one dotted key set. A list may be given as its one item."""
     head, _, rest = key.partition(".")
     if rest:
@@ -82,7 +80,7 @@ def files_in(config: Any) -> dict[str, list[str]]:
     return {key: value if isinstance(value, list) else [value] for key, value in values.items() if value}
 
 
-def with_files(config: T, change: Callable[[str], str]) -> T:
+def with_files[T](config: T, change: Callable[[str], str]) -> T:
     """A copy in which each of `files_in` has been through ``change``."""
     for key, paths in files_in(config).items():
         changed = list(map(change, paths))

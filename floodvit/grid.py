@@ -52,11 +52,11 @@ class Grid:
         """As summary.json states it."""
         return {"crs": str(self.crs), "shape": list(self.shape), "pixel_m": round(max(self.pixel_m), 2)}
 
-    def crop(self, window: Window) -> "Grid":
+    def crop(self, window: Window) -> Grid:
         transform = self.transform @ Affine.translation(window.col_off, window.row_off)
         return Grid(self.crs, transform, int(window.height), int(window.width))
 
-    def coarsen(self, rows: int, columns: int) -> "Grid":
+    def coarsen(self, rows: int, columns: int) -> Grid:
         """The grid whose pixels are blocks of this one's. A partial last block is kept."""
         return replace(
             self,
@@ -65,11 +65,11 @@ class Grid:
             width=-(-self.width // columns),
         )
 
-    def resized(self, shape: tuple[int, int]) -> "Grid":
+    def resized(self, shape: tuple[int, int]) -> Grid:
         """The same ground as so many (rows, columns)."""
         return Grid(self.crs, self.transform @ Affine.scale(self.width / shape[1], self.height / shape[0]), *shape)
 
-    def extended_to(self, others: "list[Grid]") -> "Grid":
+    def extended_to(self, others: list[Grid]) -> Grid:
         """This grid's pixels, carried on just far enough to hold the other grids."""
         if all(other is self for other in others):
             return self
@@ -100,11 +100,11 @@ class Grid:
         """True distances between (n, 2) positions."""
         return _ELLIPSOID.inv(*self.lonlat(*one.T), *self.lonlat(*other.T))[2]
 
-    def metres_to(self, other: "Grid") -> float:
+    def metres_to(self, other: Grid) -> float:
         """The true distance between the centres of two grids."""
         return _ELLIPSOID.inv(*self.centre, *other.centre)[2]
 
-    def rows(self, top: int, count: int) -> "Grid":
+    def rows(self, top: int, count: int) -> Grid:
         return self.crop(Window(0, top, self.width, count))
 
     @cached_property
@@ -154,7 +154,7 @@ class Grid:
         cause = f"it has nothing on the ground of the scene, which is {self.whereabouts}"
         return NoOverlapError(layer, cause, "Check that it is the right file, with the right CRS and longitude first")
 
-    def offset_of(self, other: "Grid") -> Window | None:
+    def offset_of(self, other: Grid) -> Window | None:
         """The other grid as a window of this one, if it has the very same pixels. It may reach past the edges."""
         relative = ~self.transform @ other.transform
         corners = np.array(relative @ (np.array([0, other.width, 0]), np.array([0, 0, other.height])))
@@ -163,7 +163,7 @@ class Grid:
         aligned = np.abs(corners - expected).max() < 0.01 and self.crs == other.crs
         return Window(left, top, other.width, other.height) if aligned else None
 
-    def covers_same_ground(self, other: "Grid") -> bool:
+    def covers_same_ground(self, other: Grid) -> bool:
         """Whether the corners agree to within half a pixel of the coarser grid. Unplaced grids must be one size."""
         if not (self.crs and other.crs):
             return self.shape == other.shape

@@ -36,7 +36,7 @@ class Chain(NamedTuple):
     unused: Statement  #: what is said for the stages that take no part
 
     @classmethod
-    def open(cls, source: Source, config: PredictConfig) -> "Chain":
+    def open(cls, source: Source, config: PredictConfig) -> Chain:
         """Check every stage's inputs, before the slow work starts."""
         stages, warnings = [], []
         for stage_type in config.stage_types():

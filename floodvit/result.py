@@ -63,23 +63,23 @@ class Result:
         return self.summary["warnings"]
 
     @cached_property
-    def polygons(self) -> "GeoDataFrame | None":
+    def polygons(self) -> GeoDataFrame | None:
         return self._features("flood.geojson", lambda: [*COLUMNS, "sensor", "acquired_utc"])
 
     @cached_property
-    def routes(self) -> "GeoDataFrame | None":
+    def routes(self) -> GeoDataFrame | None:
         return self._features("routes.geojson", lambda: getattr(self.priorities, "columns", ()))
 
     @cached_property
-    def places(self) -> "GeoDataFrame | None":
+    def places(self) -> GeoDataFrame | None:
         return self._table("places.csv")
 
     @cached_property
-    def priorities(self) -> "GeoDataFrame | None":
+    def priorities(self) -> GeoDataFrame | None:
         return self._table("priorities.csv")
 
     @cached_property
-    def districts(self) -> "GeoDataFrame | None":
+    def districts(self) -> GeoDataFrame | None:
         """Every unit of every level, with its outline. Where the boundary files have moved or changed, with a point."""
         if (table := self._table("districts.csv")) is None:
             return None
@@ -119,10 +119,10 @@ class Result:
         """A notebook shows the delivery's picture, or its `repr` if that is gone."""
         try:
             return self.path("quicklook.png").read_bytes()
-        except (InputError, FileNotFoundError):
+        except InputError, FileNotFoundError:
             return None
 
-    def _features(self, name: str, columns: Callable[[], Iterable[str]]) -> "GeoDataFrame | None":
+    def _features(self, name: str, columns: Callable[[], Iterable[str]]) -> GeoDataFrame | None:
         """A GeoJSON file with no feature names no column, so it gets ``columns``: a query then finds nothing."""
         import geopandas
 
@@ -132,7 +132,7 @@ class Result:
             frame = geopandas.read_file(file)
         return frame.reindex(columns=[*dict.fromkeys([*columns(), "geometry"])]) if frame.empty else frame
 
-    def _table(self, name: str) -> "GeoDataFrame | None":
+    def _table(self, name: str) -> GeoDataFrame | None:
         import geopandas
         import pandas
 

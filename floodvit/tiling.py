@@ -6,13 +6,11 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from floodvit.errors import require
 
-T = TypeVar("T")
 #: The side of the largest patch that a network makes one token of.
 _TOKEN_PX = 32
 
@@ -85,7 +83,7 @@ def _layout(shape: tuple[int, int], tile: int, config: TilingConfig) -> list[lis
     return [spans(length, tile, overlap) for length in shape]
 
 
-def run_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
+def run_ahead[T](items: Generator[T]) -> Generator[T]:
     """Make each item in another thread, while the caller works on the one before."""
     with closing(items), ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)
@@ -100,7 +98,7 @@ def map_tiles(
     shape: tuple[int, int],
     tile: int,
     config: TilingConfig,
-) -> Generator[np.ndarray, None, None]:
+) -> Generator[np.ndarray]:
     """Apply ``function`` to each row of (band, tile, tile) tiles, and yield finished strips from the top.
 
     ``function`` returns one (output, tile, tile) array per tile, and runs a row ahead of the blending, in a thread.

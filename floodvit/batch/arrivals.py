@@ -43,7 +43,7 @@ class Arrival:
 class Source(Protocol):
     name: str  #: its path or address, without secrets
 
-    def scan(self, queue: "Queue") -> None:
+    def scan(self, queue: Queue) -> None:
         """Tell the queue what is on offer."""
 
     def fetch(self, arrival: Arrival) -> tuple[str, bytes | None]:

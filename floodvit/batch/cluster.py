@@ -5,7 +5,7 @@ import time
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from floodvit.batch.job import Cause, Job, NotMapped, Outcome, carry_out
 from floodvit.errors import FloodvitError, InputError
@@ -13,15 +13,13 @@ from floodvit.fields import with_files
 from floodvit.sources.remote import TIMEOUT_S, display, is_url
 from floodvit.version import __version__
 
-T = TypeVar("T")
 
-
-def run_here(jobs: Iterator[tuple[T, Job]]) -> Generator[tuple[T, Outcome], None, None]:
+def run_here[T](jobs: Iterator[tuple[T, Job]]) -> Generator[tuple[T, Outcome]]:
     for label, job in jobs:
         yield label, carry_out(job)
 
 
-def run_on_dask(jobs: Iterator[tuple[T, Job]], address: str, wait_s: float) -> Generator[tuple[T, Outcome], None, None]:
+def run_on_dask[T](jobs: Iterator[tuple[T, Job]], address: str, wait_s: float) -> Generator[tuple[T, Outcome]]:
     """Outcomes as they come. Dask itself gives a lost worker's job to another."""
     try:
         import distributed

@@ -34,7 +34,7 @@ class Recipe:
     settings: str  #: `deciding_settings`, as JSON
 
     @classmethod
-    def of(cls, model: str, settings: dict[str, Any]) -> "Recipe":
+    def of(cls, model: str, settings: dict[str, Any]) -> Recipe:
         return cls(model, json.dumps(settings, sort_keys=True))
 
     @property

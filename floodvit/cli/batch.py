@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         return _keep_running(sources[0], config)
 
 
-def _keep_running(source: str, config: "BatchConfig") -> int:
+def _keep_running(source: str, config: BatchConfig) -> int:
     """Run once, or watch. A watch that could start outlasts any failed run, since a disk or a network may come back."""
     from floodvit.batch.run import run_once
     from floodvit.config import load_config

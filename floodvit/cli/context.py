@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     return status
 
 
-def _contents(record: "Record") -> list[str]:
+def _contents(record: Record) -> list[str]:
     from floodvit.context.datasets import DATASETS
     from floodvit.context.record import LAYERS
 
@@ -59,7 +59,7 @@ def _contents(record: "Record") -> list[str]:
     ]
 
 
-def _as_options(record: "Record") -> list[str]:
+def _as_options(record: Record) -> list[str]:
     from floodvit.context.index import TILES
 
     return [

@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     return explain_scenes(options.paths(arguments), tuple(arguments.at), config)
 
 
-def explain_scenes(scenes: list[str], at: tuple[float, float], config: "PredictConfig") -> int:
+def explain_scenes(scenes: list[str], at: tuple[float, float], config: PredictConfig) -> int:
     from floodvit.explain import explain
     from floodvit.sources.remote import display
 

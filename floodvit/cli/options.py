@@ -6,12 +6,11 @@ import re
 import sys
 from collections.abc import Callable, Collection
 from dataclasses import asdict
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from floodvit.errors import InputError
 from floodvit.fields import declared
 
-T = TypeVar("T")
 _SWITCH: dict[str, Any] = {"action": "store_const", "const": True}
 
 
@@ -106,7 +105,7 @@ def for_each_scene(scenes: list[str], action: Callable[[str], None]) -> int:
     return status
 
 
-def settings(schema: type[T], name: str, arguments: argparse.Namespace, values: dict[str, Any] | None = None) -> T:
+def settings[T](schema: type[T], name: str, arguments: argparse.Namespace, values: dict[str, Any] | None = None) -> T:
     """The command's typed settings. With --show-config, print them and exit."""
     from omegaconf import OmegaConf
 

@@ -49,7 +49,7 @@ def distinct(scenes: list[str]) -> list[str]:
     return list({tuple(export_of(scene).tiles): scene for scene in scenes}.values())
 
 
-def map_scenes(scenes: list[str], config: "PredictConfig", open_source: "Callable[[str], Source | str]" = str) -> int:
+def map_scenes(scenes: list[str], config: PredictConfig, open_source: Callable[[str], Source | str] = str) -> int:
     """Map each alone, and return the exit status."""
     from floodvit import pipeline
     from floodvit.sources.remote import display
@@ -62,7 +62,7 @@ def map_scenes(scenes: list[str], config: "PredictConfig", open_source: "Callabl
     return options.for_each_scene(scenes, map_one)
 
 
-def announce(result: "Result") -> None:
+def announce(result: Result) -> None:
     summary, area = result.summary, result.area_ha
     for warning in summary["warnings"]:
         print(f"Warning: {warning}")

@@ -30,12 +30,12 @@ class Box(NamedTuple):
         lon, lat = self.west // 10, self.south // 10
         return f"{'NS'[lat < 0]}{abs(lat):02}{'EW'[lon < 0]}{abs(lon):03}"
 
-    def joined(self, other: "Box | None") -> "Box":
+    def joined(self, other: Box | None) -> Box:
         """The smallest box that holds both."""
         other = other or self
-        return Box(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
+        return Box(*map(min, self[:2], other[:2], strict=True), *map(max, self[2:], other[2:], strict=True))
 
-    def holds(self, other: "Box") -> bool:
+    def holds(self, other: Box) -> bool:
         return self.joined(other) == self
 
 
@@ -58,7 +58,7 @@ class Index:
     tiles: dict[str, dict[str, Tile]] = field(default_factory=dict)  #: by the data set's name, then by cell
 
     @classmethod
-    def read(cls, folder: Path) -> "Index":
+    def read(cls, folder: Path) -> Index:
         """An empty one, if the folder has none."""
         path = folder / TILES / "index.json"
         if not path.exists():

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
@@ -14,8 +14,6 @@ from floodvit.fields import declared, value_of, with_value
 from floodvit.shell import quoted
 from floodvit.sources.vectors import split_choice
 from floodvit.writing import write_whole
-
-T = TypeVar("T")
 
 FORMAT_VERSION = 1
 RECORD = "context.yaml"
@@ -43,7 +41,7 @@ class Record:
     reference_kind: str = "auto"  #: reference.kind, for the user's own raster of normal water
 
     @classmethod
-    def read(cls, folder: Path) -> "Record":
+    def read(cls, folder: Path) -> Record:
         path = folder / RECORD
         stored = _read_mapping(path)
         if stored.pop("format_version", None) != str(FORMAT_VERSION):
@@ -84,7 +82,7 @@ class Record:
         return paths
 
 
-def with_context(config: T, folder: Path, given: Collection[str]) -> T:
+def with_context[T](config: T, folder: Path, given: Collection[str]) -> T:
     """``config`` with the folder's layers, but for those that it has already, or whose dotted keys were ``given``."""
     if not (folder / RECORD).is_file():
         cause = "its download did not finish" if (folder / TILES).is_dir() else f"it is not a folder with a {RECORD}"

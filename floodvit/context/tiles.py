@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import rasterio
@@ -23,8 +22,6 @@ from floodvit.errors import InputError
 from floodvit.sources import remote
 from floodvit.sources.overlay import chunks, read_band
 from floodvit.sources.raster import grid_of, open_raster
-
-T = TypeVar("T")
 
 FORMAT_VERSION = 2
 #: About 10 km. Terrain correction looks 5 km beyond a pixel, and drainage 2.4 km.
@@ -111,7 +108,7 @@ class Server:
         listing = self.dataset.listing and self._unless_absent(remote.fetch, self.dataset.listing)
         return set(listing.decode(errors="replace").split()) if listing else set()
 
-    def _unless_absent(self, read: Callable[[str], T], path: str) -> T | None:
+    def _unless_absent[T](self, read: Callable[[str], T], path: str) -> T | None:
         # A mirror's token goes after the path.
         base, mark, query = remote.reveal(self.url).partition("?")
         try:

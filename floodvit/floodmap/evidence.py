@@ -83,7 +83,7 @@ class Evidence:
     connected: np.ndarray | None  #: whether each region joins normal water; masked where that cannot be told
 
     @classmethod
-    def about(cls, flood_map: FloodMap, modality: str | None) -> "Evidence":
+    def about(cls, flood_map: FloodMap, modality: str | None) -> Evidence:
         seen_by = {"sar": "radar", "optical": "optical"}.get(str(modality))
         # Only a reference shows normal water, so without one there is no connection to look for.
         if bands.KNOWN_WATER not in flood_map.bands:

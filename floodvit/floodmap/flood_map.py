@@ -48,7 +48,7 @@ class FloodMap:
     _first_run: np.ndarray  #: the index of each row's first run, and last the number of runs
 
     @classmethod
-    def store(cls, strips: Iterable[Strip], grid: Grid, folder: Path, summed: bool = True) -> "FloodMap":
+    def store(cls, strips: Iterable[Strip], grid: Grid, folder: Path, summed: bool = True) -> FloodMap:
         """Write the strips, from the top. Only a map that is ``summed`` has `flagged_ha`, which takes time."""
         folder.mkdir(exist_ok=True)
         strips = iter(strips)
@@ -196,7 +196,7 @@ class _BitCounter:
         self._word, self._bit = positions >> 6, (positions & 63).astype(np.uint64)
 
     @classmethod
-    def along(cls, runs: np.ndarray, width: int) -> "_BitCounter":
+    def along(cls, runs: np.ndarray, width: int) -> _BitCounter:
         """For the `_known_bits` of the rows that these runs fill."""
         padded = -(-width // 8) * 8
         starts = pixel_numbers(runs, "start", padded) - rows_of(runs)[0] * padded

@@ -21,7 +21,7 @@ class Outlines(NamedTuple):
     shells: np.ndarray  #: the index of each polygon's first ring, and last the number of rings
 
     @classmethod
-    def of(cls, polygons: np.ndarray) -> "Outlines":
+    def of(cls, polygons: np.ndarray) -> Outlines:
         """From shapely's plain polygons."""
         _, points, (rings, shells) = shapely.to_ragged_array(polygons)
         return cls(points, rings, shells)
@@ -34,7 +34,7 @@ class Outlines(NamedTuple):
     def polygons(self) -> np.ndarray:
         return shapely.from_ragged_array(shapely.GeometryType.POLYGON, self.points, (self.rings, self.shells))
 
-    def take(self, chosen: np.ndarray) -> "Outlines":
+    def take(self, chosen: np.ndarray) -> Outlines:
         """The polygons with these indices."""
         ring_counts = np.diff(self.shells)[chosen]
         rings = expand(self.shells[chosen], ring_counts)[1]
@@ -46,7 +46,7 @@ class Outlines(NamedTuple):
         """Each polygon's, with its holes. The edges must run along the axes."""
         return np.add.reduceat(self._edges(), self.rings[self.shells[:-1]])
 
-    def segmentized(self, longest: float) -> "Outlines":
+    def segmentized(self, longest: float) -> Outlines:
         """With each edge cut into equal parts of at most this length. The edges must run along the axes."""
         edges = self._edges()
         long = np.flatnonzero(edges > longest)
@@ -57,7 +57,7 @@ class Outlines(NamedTuple):
         points = np.insert(self.points, at + 1, between, axis=0) if len(at) else self.points
         return Outlines(points, self.rings + np.searchsorted(at, self.rings), self.shells)
 
-    def reversed(self) -> "Outlines":
+    def reversed(self) -> Outlines:
         """With each ring walked the other way round."""
         mirror = np.repeat(self.rings[:-1] + self.rings[1:] - 1, np.diff(self.rings))
         return self._replace(points=self.points.take(mirror - np.arange(len(mirror)), axis=0))

@@ -46,7 +46,7 @@ class Features(NamedTuple):
         return as_polygons(self.outlines)
 
 
-def vectorize(evidence: Evidence, config: VectorizeConfig) -> Generator[Features, None, None]:
+def vectorize(evidence: Evidence, config: VectorizeConfig) -> Generator[Features]:
     """Batches of polygons, from the top of the map. Each comes once its last row has gone by."""
     flood_map = evidence.flood_map
     grid, waiting = flood_map.grid, None

@@ -51,7 +51,7 @@ class Card:
         return self.tile // self.architecture.tile_factor
 
     @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> "Card":
+    def from_dict(cls, data: dict[str, Any]) -> Card:
         nested: dict[str, Any] = {
             "architecture": Architecture(**data["architecture"]),
             "channels": [Channel(**channel) for channel in data["channels"]],

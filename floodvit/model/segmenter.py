@@ -32,7 +32,7 @@ class Segmenter(Protocol):
     @property
     def warnings(self) -> Sequence[str]: ...
 
-    def suited_to(self, scene: Scene) -> "Segmenter":
+    def suited_to(self, scene: Scene) -> Segmenter:
         """This segmenter, set for the scene's scale and size. It refuses a scene that it cannot read."""
 
     def describe(self) -> dict[str, Any]: ...

@@ -52,13 +52,13 @@ class Assessment:
     old_after_h: float
 
     @classmethod
-    def open(cls, config: "PredictConfig", grid: Grid) -> "Assessment":
+    def open(cls, config: PredictConfig, grid: Grid) -> Assessment:
         layers = open_layers(config.impact, grid, unit_name(config.reading(config.ingest)))
         return cls(layers, open_rescue(config.rescue, layers, grid), config.rescue.old_after_h)
 
     def begin(
         self, flood_map: FloodMap, meanwhile: Callable[..., Future], pass_times_utc: Sequence[str | None] = ()
-    ) -> "Counting":
+    ) -> Counting:
         """``meanwhile`` runs a function in another thread. The times are by the value of the map's band `PASS`."""
         passes = Passes(list(filter(None, pass_times_utc)), self.old_after_h)
         survey = meanwhile(self.rescue.survey, flood_map) if self.rescue else None
@@ -72,7 +72,7 @@ class Counting:
     flood_map: FloodMap
     layers: Layers
     passes: Passes
-    survey: "Future[Survey] | None"
+    survey: Future[Survey] | None
     doubts: Doubts
 
     def add(self, polygons: Features) -> None:

@@ -77,7 +77,7 @@ class Backdrop:
         # Averaging along the row calms speckle, and reads no more memory than one sample would.
         self.pixels[:, first:last] = _mean_along_rows(levels[self._rows[first:last] - top], step).swapaxes(0, 1)
 
-    def paste(self, other: "Backdrop") -> None:
+    def paste(self, other: Backdrop) -> None:
         """Lay another grid's picture over this one, wherever it has one."""
         whole = Picture.of(other.pixels, other.grid)
         whole.lay_on(self.pixels, self.grid)

@@ -65,7 +65,7 @@ def _netrc_entries() -> dict[str, Any]:
     path = next(filter(Path.is_file, paths), None)
     try:
         return netrc.netrc(path).hosts if path else {}
-    except (netrc.NetrcParseError, OSError, UnicodeError):
+    except netrc.NetrcParseError, OSError, UnicodeError:
         # The parser's message quotes the file.
         raise CredentialError(path, "it cannot be read", "Write `machine HOST login NAME password WORD`") from None
 

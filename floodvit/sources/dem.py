@@ -23,7 +23,7 @@ class Dem:
     cell_m: tuple[float, float]  #: the height and width of a cell, near the scene
 
     @classmethod
-    def open(cls, paths: Sequence[str | Path], near: Grid) -> "Dem":
+    def open(cls, paths: Sequence[str | Path], near: Grid) -> Dem:
         """Raises `NoOverlapError` if no file lies under the grid ``near``."""
         layer = RasterLayer.open(paths, near)
         for file in layer.files:

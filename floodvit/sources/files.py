@@ -12,13 +12,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import IO, TypeVar
+from typing import IO
 
 from floodvit.errors import InputError
 from floodvit.sources.limits import MAX_METADATA_BYTES, limited
 from floodvit.sources.remote import PREFIX, display, fetch
-
-K = TypeVar("K")
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2")
 ARCHIVE_SUFFIXES = (".zip", ".tar")
@@ -116,7 +114,7 @@ def open_local(path: str) -> Iterator[tuple[IO[bytes], int]]:
                 yield stream, on_disk.stat().st_size
 
 
-def one_each(pairs: Iterable[tuple[K, File]]) -> dict[K, File]:
+def one_each[K](pairs: Iterable[tuple[K, File]]) -> dict[K, File]:
     """The file of each band. Two for one band are two products mixed up."""
     found: dict[K, File] = {}
     for band, file in pairs:

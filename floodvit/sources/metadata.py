@@ -23,13 +23,13 @@ class Fields:
             self._values.setdefault(key.strip().lower(), []).append(value.strip().strip('"'))
 
     @classmethod
-    def from_lines(cls, file: File) -> "Fields":
+    def from_lines(cls, file: File) -> Fields:
         """Lines of ``key = value``, each perhaps ending in a ``// comment``."""
         lines = file.read_bytes().decode("utf-8-sig", errors="replace").splitlines()
         return cls(file.path, [line.partition("//")[0].partition("=")[::2] for line in lines if "=" in line])
 
     @classmethod
-    def from_xml(cls, source: str, content: bytes) -> "Fields":
+    def from_xml(cls, source: str, content: bytes) -> Fields:
         """The text of every element, by its name without the namespace."""
         root = parse_xml(source, content)
         return cls(source, [(element.tag.rpartition("}")[2], element.text or "") for element in root.iter()])

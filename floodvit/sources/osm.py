@@ -85,7 +85,7 @@ def read_places(source: str) -> list[Layer]:
 
 def read_extract(
     path: Path, what: Literal["roads", "places"], box: tuple[float, float, float, float] | None = None
-) -> "GeoDataFrame":
+) -> GeoDataFrame:
     """The drivable roads or the places of an .osm.pbf or .osm file, in WGS 84.
 
     Roads are lines with the column ``highway``. Places are points with the columns ``name`` and ``kind``. ``box`` is
@@ -107,7 +107,7 @@ def read_extract(
 
 def _query(
     path: Path, scratch: Path, layer: str, tags: dict[str, tuple[str, ...]], box: tuple[float, ...] | None
-) -> "GeoDataFrame":
+) -> GeoDataFrame:
     import geopandas
 
     (config := scratch / "osmconf.ini").write_text(_DRIVER_CONFIG)
@@ -119,7 +119,7 @@ def _query(
         return geopandas.read_file(whole, layer=layer, where=where, bbox=box, on_invalid="fix")
 
 
-def _as_places(points: "GeoDataFrame", outlines: "GeoDataFrame") -> "GeoDataFrame":
+def _as_places(points: GeoDataFrame, outlines: GeoDataFrame) -> GeoDataFrame:
     """One point for each place. Many are mapped twice, as a point and as the outline round it."""
     import pandas as pd
 

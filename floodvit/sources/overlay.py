@@ -37,7 +37,7 @@ class RasterFile:
     tags: dict[str, str]
 
     @classmethod
-    def open(cls, path: Path) -> "RasterFile":
+    def open(cls, path: Path) -> RasterFile:
         with open_overlay(path) as dataset:
             band = dataset.dtypes[0], dataset.nodata, dataset.descriptions[0] or ""
             return cls(path, grid_of(dataset), *band, dataset.tags())
@@ -63,7 +63,7 @@ class RasterLayer:
     files: tuple[RasterFile, ...]
 
     @classmethod
-    def open(cls, paths: Sequence[str | Path], near: Grid) -> "RasterLayer":
+    def open(cls, paths: Sequence[str | Path], near: Grid) -> RasterLayer:
         """The files, and the rasters in any folder among them. One at least must lie under the grid ``near``."""
         files = open_tiles(paths)
         if not (systems := [file.grid.crs for file in files if window_under(file.grid, near)]):

@@ -59,7 +59,7 @@ def split_rows(text: str) -> Rows:
     return rows
 
 
-def find_points(path: Path, rows: Rows) -> Callable[..., "GeoDataFrame"] | None:
+def find_points(path: Path, rows: Rows) -> Callable[..., GeoDataFrame] | None:
     """A function that gives the rows as points in WGS 84, if they have titles of coordinates.
 
     A row whose position is empty or cannot be read has no shape, and the reason in the column `FAULT`. Rows of totals
@@ -81,7 +81,7 @@ def _find_titles(rows: list[list[str]]) -> tuple[int, list[int], list[int]] | No
     return None
 
 
-def _read_points(path: Path, rows: Rows, lon: list[int], lat: list[int]) -> "GeoDataFrame":
+def _read_points(path: Path, rows: Rows, lon: list[int], lat: list[int]) -> GeoDataFrame:
     import geopandas
 
     if len(axes := lon + lat) > 2:

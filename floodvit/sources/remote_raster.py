@@ -8,7 +8,7 @@ import io
 from collections.abc import Callable, Sequence
 from contextvars import Context
 from itertools import count, groupby
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
 
 import rasterio
@@ -17,8 +17,6 @@ from rasterio.io import DatasetReader
 
 from floodvit.sources import remote
 from floodvit.sources.transfer import Download
-
-T = TypeVar("T")
 
 _PAGE_BYTES = 2**15
 #: While a file is read in order, each request is twice as long as the last, up to this many pages.
@@ -158,7 +156,7 @@ class RemoteDataset(DatasetReader):
     def name(self) -> str:
         return self._path
 
-    def reading(self, action: Callable[[], T], keep: bool = True) -> T:
+    def reading[T](self, action: Callable[[], T], keep: bool = True) -> T:
         """Run one read. A failed download is raised as itself, even where GDAL made do without the bytes.
 
         ``keep``: the next read may want the same blocks.

@@ -77,7 +77,7 @@ class Scene:
         """The grid of what `read` returns, and of the maps."""
         return self.native.crop(self.native_window).coarsen(*self.factors)
 
-    def aligned_with(self, other: "Scene") -> "Scene":
+    def aligned_with(self, other: Scene) -> Scene:
         """The whole scene, on the other's pixels if it has none of its own yet."""
         return self
 
@@ -89,7 +89,7 @@ class Scene:
         (pixels,) = self.read_windows([window or Window(0, 0, self.grid.width, self.grid.height)])
         return pixels
 
-    def strips(self) -> Generator[Pixels, None, None]:
+    def strips(self) -> Generator[Pixels]:
         """Full-width strips from the top, sized so that each block of the file is decoded once."""
         with open_raster(self.bands[0].path) as dataset:
             block = min(dataset.block_shapes[0][0], _MAX_STRIP_ROWS)
@@ -103,7 +103,7 @@ class Scene:
         (height, width), rows = self.grid.shape, rows or _STRIP_ROWS
         return (Window(0, top, width, min(rows, height - top)) for top in range(0, height, rows))
 
-    def read_windows(self, windows: Iterable[Window]) -> Generator[Pixels, None, None]:
+    def read_windows(self, windows: Iterable[Window]) -> Generator[Pixels]:
         """Read several windows of `grid`, opening each file once."""
         with self._opened() as datasets:
             for window in windows:
@@ -127,7 +127,7 @@ class Scene:
         return self.area or Window(0, 0, self.native.width, self.native.height)
 
     @contextmanager
-    def _opened(self) -> Generator[dict[str, DatasetReader], None, None]:
+    def _opened(self) -> Generator[dict[str, DatasetReader]]:
         with ExitStack() as stack:
             datasets = {}
             for path in self.files:

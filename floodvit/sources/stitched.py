@@ -44,7 +44,7 @@ class Stitched(Scene):
     def describe(self) -> dict[str, Any]:
         return super().describe() | describe_scenes(self.scenes)
 
-    def strips(self) -> Generator[Pixels, None, None]:
+    def strips(self) -> Generator[Pixels]:
         scenes = [crop_around(scene, self) for scene in self.scenes if window_under(scene.grid, self.grid)]
         with ExitStack() as stack:
             readers = [_RowsInOrder(scene, self.grid) for scene in scenes]
@@ -56,7 +56,7 @@ class Stitched(Scene):
                     if reader.bottom <= window.row_off:
                         reader.close()
 
-    def read_windows(self, windows: Iterable[Window]) -> Generator[Pixels, None, None]:
+    def read_windows(self, windows: Iterable[Window]) -> Generator[Pixels]:
         for window in windows:
             yield self._stitch([(scene, scene.read) for scene in self.scenes], window)
 

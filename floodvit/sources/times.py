@@ -34,7 +34,7 @@ def parse_time(text: object) -> datetime | None:
     try:
         time = datetime.fromisoformat(text.strip().upper())
         return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

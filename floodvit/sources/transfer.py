@@ -54,13 +54,13 @@ class Download:
             except (requests.ConnectionError, requests.Timeout, HTTPError) as error:
                 secure = not isinstance(error, requests.exceptions.SSLError)
                 reason = "the connection failed" if secure else "no secure connection could be made"
-            except (requests.RequestException, ValueError):
+            except requests.RequestException, ValueError:
                 # Their words repeat the address, token and all.
                 raise self._failure("not a valid address or answer") from None
             try:
                 retry = (RETRY if self.position > start else retry).increment("GET", response=answer)
                 retry.sleep(answer)
-            except (MaxRetryError, HTTPError):
+            except MaxRetryError, HTTPError:
                 raise self._failure(reason) from None
 
     def read(self) -> bytes:
@@ -153,7 +153,7 @@ def token_from(service: remote.TokenService) -> str:
     try:
         answer = json.loads(Download(service.url).read())
         token, expiry = answer["token"].lstrip("?"), parse_time(answer.get("msft:expiry"))
-    except (InputError, ValueError, LookupError, TypeError, AttributeError):
+    except InputError, ValueError, LookupError, TypeError, AttributeError:
         raise CredentialError(service.url, "it gave no token", "Check catalogue.token_url") from None
     life_s = expiry.timestamp() - time.time() if expiry else 2 * _RENEWAL_S
     _tokens[service.url] = token, time.time() + max(life_s / 2, life_s - _RENEWAL_S)

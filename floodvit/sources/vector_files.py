@@ -52,7 +52,7 @@ class StoredLayer:
     name: str  #: the file's own name, unless the file has several layers
     title: str  #: what the file calls it
     dimensions: int | None  #: 0 for points, 1 for lines and 2 for polygons, where the file declares it
-    read: Callable[..., "GeoDataFrame"]  #: takes options of `geopandas.read_file`
+    read: Callable[..., GeoDataFrame]  #: takes options of `geopandas.read_file`
 
 
 class _Member(NamedTuple):
@@ -145,7 +145,7 @@ def _check_signature(path: Path, suffix: str, content: bytes) -> None:
         raise InputError(path, f"the file cannot be read as {suffix}", FORMATS_REMEDY)
 
 
-def _read_frame(content: bytes, **options: Any) -> "GeoDataFrame":
+def _read_frame(content: bytes, **options: Any) -> GeoDataFrame:
     import geopandas
 
     return geopandas.read_file(io.BytesIO(content), force_2d=True, on_invalid="fix", datetime_as_string=True, **options)
@@ -171,7 +171,7 @@ def _layers_in(path: Path, member: _Member) -> Iterator[StoredLayer]:
         yield StoredLayer(title if len(listed) > 1 else stem, title, dimensions, read)
 
 
-def _read_json(path: Path, content: bytes, **options: Any) -> "GeoDataFrame":
+def _read_json(path: Path, content: bytes, **options: Any) -> GeoDataFrame:
     content = _decode(path, content).encode()
     _check_signature(path, ".json", content)
     if re.search(rb'"crs"\s*:\s*\{[^}]*"(href|url)"', content):
@@ -187,7 +187,7 @@ def _shapefile(path: Path, main: _Member, members: list[_Member]) -> StoredLayer
     own = {suffix: part for suffix, part in own.items() if suffix in _SHAPEFILE_PARTS}
     _check_signature(path, ".shp", header := main.read(100))
 
-    def read(**options: Any) -> "GeoDataFrame":
+    def read(**options: Any) -> GeoDataFrame:
         _check_size(path, sum(part.size for part in own.values()))
         if ".shx" not in own:
             raise InputError(path, "the shapefile has no .shx", "Keep all its parts together")

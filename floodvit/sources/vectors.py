@@ -208,7 +208,7 @@ def _with_column(layer: Layer, columns: list[str], is_required: bool, stored: li
 
 
 def layer_of(
-    path: Path, name: str, frame: "GeoDataFrame", kinds: tuple[Kind, ...], attributes: bool | str = True
+    path: Path, name: str, frame: GeoDataFrame, kinds: tuple[Kind, ...], attributes: bool | str = True
 ) -> Layer | None:
     """The frame's features of these kinds and those with no shape, unless it has none of these kinds."""
     shapes = np.array(frame.geometry.array, object)

@@ -50,7 +50,7 @@ class Corrections(Stage):
     unused = MappingProxyType({"corrections": None})
 
     @classmethod
-    def open(cls, source: Source, config: "PredictConfig") -> Self | None:
+    def open(cls, source: Source, config: PredictConfig) -> Self | None:
         marks = _read_marks(config.corrections.files, source.grid)
         return cls(source.grid, *marks) if marks else None
 

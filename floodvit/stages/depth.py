@@ -58,7 +58,7 @@ class Depth(Stage):
     unused = MappingProxyType({"depth": None})
 
     @classmethod
-    def open(cls, source: Source, config: "PredictConfig") -> Self | None:
+    def open(cls, source: Source, config: PredictConfig) -> Self | None:
         try:
             dem = Dem.open(config.terrain.dem, source.grid) if config.terrain.dem else None
         except NoOverlapError:
@@ -107,7 +107,7 @@ class Depth(Stage):
         elif is_below:
             yield "This spot lies below the surface of the flood beside it, and is joined to that flood."
 
-    def _strips(self, draft: Draft) -> Generator[Strip, None, None]:
+    def _strips(self, draft: Draft) -> Generator[Strip]:
         ground = Ground.store(self.dem, self.grid, draft.stored.folder / "ground.raw")
         step = ground.step * max(1, round(below_flood.CELL_M / max(ground.grid.pixel_m)))
         with ThreadPoolExecutor(1) as pool:
@@ -122,7 +122,7 @@ class Depth(Stage):
                 below = self._flag_below(strip, block, step)
                 yield strip.with_bands({DEPTH: depth, DEPTH_UNCERTAINTY: uncertainty, BELOW_FLOOD: below})
 
-    def _measure(self, strip: Strip, block: "_Block", step: int, surface: WaterSurface) -> np.ndarray:
+    def _measure(self, strip: Strip, block: _Block, step: int, surface: WaterSurface) -> np.ndarray:
         """The strip's depth and its uncertainty, as stored. The block's cells are ``step`` pixels a side."""
         import cv2
 
@@ -147,7 +147,7 @@ class Depth(Stage):
         out[0][water], out[1][water] = depth, np.where(depth == NODATA, depth, error)
         return out
 
-    def _flag_below(self, strip: Strip, block: "_Block", step: int) -> np.ndarray:
+    def _flag_below(self, strip: Strip, block: _Block, step: int) -> np.ndarray:
         """The strip's `BELOW_FLOOD`. Dry ground that has it becomes possible water."""
         import cv2
 

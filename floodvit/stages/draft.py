@@ -22,7 +22,7 @@ class Draft(Iterator[Strip]):
         self._windows = stored.windows()
 
     @staticmethod
-    def of(strips: Iterable[Strip], grid: Grid, folder: Path) -> "Draft":
+    def of(strips: Iterable[Strip], grid: Grid, folder: Path) -> Draft:
         """Store the strips, unless the stage before has done so."""
         return strips if isinstance(strips, Draft) else Draft(FloodMap.store(strips, grid, folder, summed=False))
 

@@ -63,7 +63,7 @@ class Fusion(Stage):
     unused = MappingProxyType({"fusion": None})
 
     @classmethod
-    def open(cls, source: Source, config: "PredictConfig") -> Self | None:
+    def open(cls, source: Source, config: PredictConfig) -> Self | None:
         """A scene of the same kind or of other ground is refused."""
         if not config.fuse.scene or not (first := Segment.open(source, config)):
             return None

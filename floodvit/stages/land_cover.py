@@ -93,7 +93,7 @@ class LandCover(Stage):
     is_optional = True
 
     @classmethod
-    def open(cls, source: Source, config: "PredictConfig") -> Self | None:
+    def open(cls, source: Source, config: PredictConfig) -> Self | None:
         if not (own := config.land_cover).files:
             return None
         layer = RasterLayer.open(own.files, source.grid)

@@ -43,7 +43,7 @@ class PossibleWater(Stage):
     provides = (UNSURE,)
 
     @classmethod
-    def open(cls, source: Source, config: "PredictConfig") -> Self | None:
+    def open(cls, source: Source, config: PredictConfig) -> Self | None:
         least = config.possible.probability
         return cls(source.grid, least, isinstance(source, MapSource)) if least else None
 

@@ -82,7 +82,7 @@ class References(Stage):
     unused = MappingProxyType({"references": [], "permanent_water_found_pct": None})
 
     @classmethod
-    def open(cls, source: Source, config: "PredictConfig") -> Self | None:
+    def open(cls, source: Source, config: PredictConfig) -> Self | None:
         own = config.reference
         before = _open_before(source, config) if own.before else None
         layers = open_references(own.water, Reading(own.kind, own.permanent_pct, own.seasonal_pct), source.grid)
@@ -172,7 +172,7 @@ class References(Stage):
 STAGE = References
 
 
-def _open_before(later: Source, config: "PredictConfig") -> Segment:
+def _open_before(later: Source, config: PredictConfig) -> Segment:
     reading = config.reading(config.reference.ingest)
     earlier = open_companion(config.reference.before, reading, later, "--before", "reference")
     same = isinstance(earlier, Scene) and isinstance(later, Scene) and earlier.bands == later.bands

@@ -76,7 +76,7 @@ class Segment(Stage):
     unused = MappingProxyType({"model": None})
 
     @classmethod
-    def open(cls, source: Source, config: "PredictConfig") -> Self | None:
+    def open(cls, source: Source, config: PredictConfig) -> Self | None:
         if not isinstance(source, Scene | Mosaic):
             return None
         return cls.of(source, config.segment, config.tiling, keeps_backscatter=bool(config.reference.before))
@@ -196,7 +196,7 @@ def segment(scene: Scene, segmenter: Segmenter, tiling: TilingConfig, watches: S
     waiting: deque[np.ndarray] = deque()
     unseen = RowQueue(waiting.popleft() for _ in range(scene.grid.height))
 
-    def values() -> Generator[np.ndarray, None, None]:
+    def values() -> Generator[np.ndarray]:
         for pixels in scene.strips():
             for watch in watches:
                 watch(pixels)

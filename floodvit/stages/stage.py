@@ -56,7 +56,7 @@ class Stage(ABC):
 
     @classmethod
     @abstractmethod
-    def open(cls, source: Source, config: "PredictConfig") -> Self | None:
+    def open(cls, source: Source, config: PredictConfig) -> Self | None:
         """Check its inputs, before any slow work. None if it has nothing to do for this source and these settings.
 
         It raises `NoOverlapError` for a layer that lies elsewhere. An `is_optional` stage is then left out.

@@ -91,7 +91,7 @@ class Terrain(Stage):
     is_optional = True
 
     @classmethod
-    def open(cls, source: Source, config: "PredictConfig") -> Self | None:
+    def open(cls, source: Source, config: PredictConfig) -> Self | None:
         if not (terrain := config.terrain).dem:
             return None
         drainage = Drainage(Dem.open(terrain.dem, source.grid), terrain.drainage_km2)

@@ -51,5 +51,5 @@ def _dry_shapes(geojson: str) -> np.ndarray:
     try:
         features = [one for one in json.loads(geojson)["features"] if one["properties"][VERDICT] == "dry"]
         return shapely.from_geojson([json.dumps(one["geometry"]) for one in features], on_invalid="ignore")
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return np.zeros(0, object)

@@ -89,7 +89,7 @@ class NowFindings:
     possible_water_ha: list[float] = field(default_factory=list)
 
     @classmethod
-    def recall(cls, ledger: Ledger) -> "NowFindings | None":
+    def recall(cls, ledger: Ledger) -> NowFindings | None:
         """Those of the last delivery, if it is of today's districts."""
         stored = ledger.recall("now")
         return cls(**stored) if stored and stored["basis"] == ledger.recall("basis") else None

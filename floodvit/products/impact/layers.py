@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from floodvit.products.impact.population import Population, open_population
 from floodvit.products.impact.roads import Roads, open_roads
 from floodvit.sources.admin import AdminUnit, find_unit, read_boundaries
 
-T = TypeVar("T")
 #: As OpenStreetMap's extracts are named, and Geofabrik's shapefiles of them.
 _OSM_NAME = r"(\b|_)osm(\b|_)|\.pbf$|-free\.shp"
 
@@ -90,7 +89,7 @@ def open_layers(config: ImpactConfig, grid: Grid, unit_name: str | None = None) 
     boundaries, unused = read_boundaries(config.districts), []
     area = find_unit(unit_name, boundaries) if unit_name else None
 
-    def if_near(open_layer: Callable[[list[str], Grid], T], files: list[str]) -> T | None:
+    def if_near[T](open_layer: Callable[[list[str], Grid], T], files: list[str]) -> T | None:
         try:
             return open_layer(files, grid) if files else None
         except NoOverlapError as error:

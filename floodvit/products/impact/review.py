@@ -1,7 +1,6 @@
 """The doubtful polygons, in the order in which an analyst should look at them."""
 
 from collections.abc import Callable, Iterable
-from typing import Generic, TypeVar
 
 import numpy as np
 import shapely
@@ -14,10 +13,9 @@ from floodvit.products.impact.measures import Passes
 
 #: Only the largest are weighed and listed. All are flagged in flood.geojson.
 MAX_LISTED = 1000
-T = TypeVar("T")
 
 
-class Largest(Generic[T]):
+class Largest[T]:
     """Keeps something about each of the ``limit`` largest polygons, as batches of them go by."""
 
     def __init__(self, limit: int, keep: Callable[[Features, np.ndarray], Iterable[T]]) -> None:

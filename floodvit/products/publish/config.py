@@ -23,5 +23,5 @@ class PublishConfig:
 def _is_zone(name: str) -> bool:
     try:
         return bool(ZoneInfo(name))
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         return False

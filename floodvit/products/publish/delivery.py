@@ -187,7 +187,7 @@ def replace_folder(files: Path, target: Path, found: Snapshot) -> bool:
             if snapshot(earlier) == found:
                 return True
             swap(earlier, target, files)
-    except (FileNotFoundError, shutil.Error):
+    except FileNotFoundError, shutil.Error:
         if target.exists() and snapshot(target) == found:
             raise
     finally:

@@ -35,10 +35,10 @@ class FeatureCollection:
         head = _encoded({"type": "FeatureCollection", "format_version": FORMAT_VERSION, **members})
         file.write(head[:-1] + b',"features":[')
 
-    def add(self, features: Iterable[Feature]) -> "FeatureCollection":
+    def add(self, features: Iterable[Feature]) -> FeatureCollection:
         return self.add_plain((Fragment(_encoded(facts)), Fragment(geometry)) for facts, geometry in features)
 
-    def add_plain(self, features: Iterable[tuple[Any, Any]]) -> "FeatureCollection":
+    def add_plain(self, features: Iterable[tuple[Any, Any]]) -> FeatureCollection:
         """The same, but faster, for properties and geometries that orjson takes as they are."""
         for properties, geometry in features:
             self._file.write(self._separator)

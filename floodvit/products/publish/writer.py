@@ -23,7 +23,7 @@ class Publication:
     """A finished map, how it was made, and where its files go."""
 
     source: Source
-    config: "PredictConfig"
+    config: PredictConfig
     stages: Sequence[Stage]
     flood_map: FloodMap
     backdrop: Backdrop

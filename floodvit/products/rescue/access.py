@@ -45,7 +45,7 @@ class Overland:
     roadways: Roadways | None
 
     @classmethod
-    def survey(cls, flood_map: FloodMap, roads: Roads | None) -> "Overland":
+    def survey(cls, flood_map: FloodMap, roads: Roads | None) -> Overland:
         regions, grid = flood_map.regions, flood_map.grid
         ground, none = ground_of(regions), np.zeros(0, np.int64)
         roadways = find_roadways(roads.lines, regions, ground, grid) if roads else None

@@ -41,7 +41,7 @@ class Directions:
     passes: Passes
     boat_kmh: float
 
-    def add_to(self, rows: list[Row], routes: "dict[int, Route | str]") -> None:
+    def add_to(self, rows: list[Row], routes: dict[int, Route | str]) -> None:
         """Fill in `ROUTE_COLUMNS` and "line", or else "no_route". ``routes`` are by the index of their row."""
         found = []
         for site, route in routes.items():

@@ -49,7 +49,7 @@ class Rescue:
         """Whether there is anything to launch boats from."""
         return bool(self.launches or self.layers.roads)
 
-    def survey(self, flood_map: FloodMap) -> "Survey":
+    def survey(self, flood_map: FloodMap) -> Survey:
         overland = Overland.survey(flood_map, self.layers.roads)
         if not self.has_boats:
             return Survey(self, overland, None, ())
@@ -70,7 +70,7 @@ class Survey:
 
     rescue: Rescue
     overland: Overland
-    fleet: "Fleet | None"  #: None where no boat can be put in, or there is no water to need one
+    fleet: Fleet | None  #: None where no boat can be put in, or there is no water to need one
     warnings: tuple[str, ...]
 
     def prioritise(self, kinds: list[Sites], passes: Passes) -> Priorities:
@@ -83,7 +83,7 @@ class Survey:
             tables.append(ranked(rows))
         return Priorities(tables, rescue.has_boats and bool(tables), self.warnings)
 
-    def _routes(self, goals: dict[int, list[Goal]]) -> "dict[int, Route | str]":
+    def _routes(self, goals: dict[int, list[Goal]]) -> dict[int, Route | str]:
         reason = f"no {'launch point' if self.rescue.launches else 'road'} meets the observed water"
         return self.fleet.routes(goals) if self.fleet else dict.fromkeys(goals, reason)
 

@@ -50,7 +50,7 @@ class Fleet:
     before: list[int]  #: the node before each on its cheapest path, as `spread` gives it
 
     @classmethod
-    def launch(cls, flood_map: FloodMap, launches: list[Launch]) -> "Fleet":
+    def launch(cls, flood_map: FloodMap, launches: list[Launch]) -> Fleet:
         water = Waterways.chart(flood_map)
         launches = sorted(launches, key=lambda launch: -launch.cost)
         nodes = water.nodes.at(np.array([launch.pixel for launch in launches], np.int64))

@@ -33,7 +33,7 @@ class Waterways:
     graph: csr_array
 
     @classmethod
-    def chart(cls, flood_map: FloodMap) -> "Waterways":
+    def chart(cls, flood_map: FloodMap) -> Waterways:
         grid = flood_map.grid
         block = max(_MIN_BLOCK, -(-max(grid.shape) // _MAX_BLOCKS_A_SIDE))
         strips = (flood_map.runs(window) for window in flood_map.windows(block))

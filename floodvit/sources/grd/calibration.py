@@ -38,7 +38,7 @@ class Table:
     values: np.ndarray  #: float32 (one of ``lines``, every pixel)
 
     @classmethod
-    def parse(cls, vectors: list[Element], key: str, width: int) -> "Table":
+    def parse(cls, vectors: list[Element], key: str, width: int) -> Table:
         if len(vectors) * width > _MAX_TABLE_VALUES:
             raise ValueError(f"{key} has too many lines")
         rows = {
@@ -71,7 +71,7 @@ class AzimuthNoise:
     factors: np.ndarray
 
     @classmethod
-    def parse(cls, vector: Element) -> "AzimuthNoise":
+    def parse(cls, vector: Element) -> AzimuthNoise:
         rows, columns = (
             range(int(numbers(vector, f"first{key}")[0]), int(numbers(vector, f"last{key}")[0]) + 1)
             for key in ("AzimuthLine", "RangeSample")

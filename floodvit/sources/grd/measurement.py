@@ -66,7 +66,7 @@ class _PlainImage:
         self._stream, self.shape, self._offset = stream, shape, offset
 
     @classmethod
-    def open(cls, stream: io.RawIOBase) -> "_PlainImage | None":
+    def open(cls, stream: io.RawIOBase) -> _PlainImage | None:
         """None for a file that is stored in any other way."""
         try:
             with tifffile.TiffFile(stream, name="measurement.tiff") as tiff:  # type: ignore[arg-type]

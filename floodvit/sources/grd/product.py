@@ -40,7 +40,7 @@ class RawGrd(Product):
 
     documents: dict[str, Documents] = field(default_factory=dict)  #: by the name of the band
 
-    def scene(self, name: str, source: str, config: IngestConfig) -> "GrdScene":
+    def scene(self, name: str, source: str, config: IngestConfig) -> GrdScene:
         """Parse the tables, and the headers of the DEM if there is one. No image is opened yet."""
         # These need OpenCV, which no other scene should wait for.
         from floodvit.sources.dem import Dem

@@ -48,7 +48,7 @@ class GrdScene(Scene):
             warnings.append(f"{_DEM_LACKS} about {share:.0%} of the scene. That ground is not observed.")
         object.__setattr__(self, "warnings", tuple(warnings))
 
-    def in_crs(self, crs: CRS) -> "GrdScene":
+    def in_crs(self, crs: CRS) -> GrdScene:
         """The whole scene in another projection in metres."""
         return replace(self, native=map_grid(self.model.annotation.tie_points, crs), area=None, outline=None)
 
@@ -77,10 +77,10 @@ class GrdScene(Scene):
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"masks": ["border noise", "layover", "radar shadow"]}
 
-    def strips(self) -> Generator[Pixels, None, None]:
+    def strips(self) -> Generator[Pixels]:
         yield from self.read_windows(self.windows())
 
-    def read_windows(self, windows: Iterable[Window]) -> Generator[Pixels, None, None]:
+    def read_windows(self, windows: Iterable[Window]) -> Generator[Pixels]:
         """Any windows of `grid`. It is quickest if they run from the top down."""
         if not (natives := list(map(self._native, windows))):
             return

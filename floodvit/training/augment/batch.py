@@ -15,7 +15,7 @@ class Batch(NamedTuple):
     label: Tensor  #: uint8 (tile, 1, row, column)
     bands: tuple[str, ...]
 
-    def part(self, tiles: slice | list[int]) -> "Batch":
+    def part(self, tiles: slice | list[int]) -> Batch:
         """A slice gives a view: changing it changes this batch."""
         return Batch(self.values[tiles], self.label[tiles], self.bands)
 

@@ -32,13 +32,13 @@ class Paths(NamedTuple):
         return cls(outlines.points, np.diff(outlines.rings), polygon)
 
     @classmethod
-    def join(cls, many: Sequence["Paths"]) -> Self:
+    def join(cls, many: Sequence[Paths]) -> Self:
         return cls(*map(np.concatenate, zip(cls(np.zeros((0, 2)), *np.zeros((2, 0), int)), *many, strict=True)))
 
-    def only(self, wanted: np.ndarray) -> "Paths":
+    def only(self, wanted: np.ndarray) -> Paths:
         return Paths(self.points.compress(wanted.repeat(self.sizes), axis=0), self.sizes[wanted], self.owners[wanted])
 
-    def thin(self, cell: np.ndarray | float, fewest: int) -> "Paths":
+    def thin(self, cell: np.ndarray | float, fewest: int) -> Paths:
         """Keep a path's ends and where it enters another square of side ``cell``, if that is ``fewest`` points."""
         if not len(self.sizes):
             return self
@@ -50,7 +50,7 @@ class Paths(NamedTuple):
         sizes = np.add.reduceat(kept, starts, dtype=np.intp)
         return Paths(self.points.compress(kept, axis=0), sizes, self.owners).only(sizes >= fewest)
 
-    def fit(self, budget: int, fewest: int, cell: float = 1) -> "Paths":
+    def fit(self, budget: int, fewest: int, cell: float = 1) -> Paths:
         """At most ``budget`` points, by thinning from ``cell`` up. If their ends alone are too many, the last go."""
         paths = self
         while len(paths.points) > budget and paths.sizes.max() > 2:
