@@ -26,12 +26,19 @@ from floodvit.sources.overlay import (
 )
 from floodvit.sources.vectors import Kind, all_shapes, all_warnings, read_layers, require_near
 from floodvit.sources.verdicts import water_or_not
+from floodvit.sources.water_extent import covered_ground
 
 #: The largest value of each kind of raster.
 KINDS = {"mask": 1, "extent": 1, "seasonality": 12, "occurrence": 100}
 #: JRC's value for no data, which its files do not tag.
 _JRC_NO_DATA = 255
 _JRC_NAME = r"jrc|gsw|^(occurrence|seasonality|extent)[_-]\d"
+#: The whole name of a tile as JRC serves it.
+_JRC_TILE = r"(occurrence|seasonality)_\d+[ew]_\d+[ns](_?v\d_\d+(_\d{4})?)?"
+#: Where a raster has only 0 and 1 under the map, a square of this many pixels a side is looked at for other values.
+_SURROUNDINGS = 2048
+#: A record of occurrence does not have this many pixels of 1 % with none of 2 % or more near them.
+_MANY_ONES = 1000
 #: Codes beyond a byte: the file's own no data, and ground that no file covers.
 _MASKED, _BEYOND = 256, 257
 #: What programs write for no data, often without tagging it.
@@ -59,6 +66,7 @@ class Reference:
     occurrence: np.ndarray | None = None  #: the percent of the time that each code's ground is wet, if it tells
     warnings: tuple[str, ...] = ()
     credits: Sequence[str] = ()
+    beyond: str | None = None  #: the warning for a map with unsorted water, if the layer's cover had to be inferred
 
     def is_permanent(self, codes: np.ndarray) -> np.ndarray:
         # Those codes are one range, and comparing is far quicker than looking each up.
@@ -109,18 +117,30 @@ def _polygons(file: str, grid: Grid) -> Reference:
     layers = read_layers(file, Kind.POLYGON, takes_column=True)
     name = Path(file).name
     require_near(layers, grid)
-    is_water = np.array([verdict for layer in layers for verdict in water_or_not(layer)], bool)
-    shapes = shapely.get_parts(grid.to_pixels(all_shapes(layers)[is_water]))
-    shapes = shapes[shapely.area(shapes) > 0]
-    tree = shapely.STRtree(shapes)
+    verdicts, drawn = [verdict for layer in layers for verdict in water_or_not(layer)], all_shapes(layers)
+    cover, shapes = (
+        shapely.get_parts(grid.to_pixels(some))
+        for some in (np.array([covered_ground(drawn, False in verdicts)]), drawn[np.array(verdicts, bool)])
+    )
+    shapes, scene = shapes[shapely.area(shapes) > 0], shapely.box(0, 0, grid.width, grid.height)
+    is_whole = bool(shapely.covers(cover, scene).any())
+    cover = cover[:0] if is_whole else cover
+    regimes = np.array([WaterRegime.UNKNOWN, WaterRegime.DRY, WaterRegime.PERMANENT], np.uint8)
+    tree, codes = shapely.STRtree([*cover, *shapes]), np.repeat([1, 2], [len(cover), len(shapes)])
 
     def read(top: int, rows: int) -> np.ndarray:
-        return burn(tree, np.ones(len(shapes)), top, np.zeros((rows, grid.width), np.uint8))
+        return burn(tree, codes, top, np.full((rows, grid.width), is_whole, np.uint8))
 
-    inside = len(tree.query(shapely.box(0, 0, grid.width, grid.height), "intersects"))
-    warnings = () if inside else (f"{name} has no water inside the scene, so it calls all water flood.",)
-    regimes = np.array([WaterRegime.DRY, WaterRegime.PERMANENT], np.uint8)
-    return Reference({"name": name, "kind": "polygons"}, read, regimes, None, warnings + all_warnings(layers))
+    warnings, inside = all_warnings(layers), codes[tree.query(scene, "intersects")].tolist()
+    if 2 not in inside and (is_whole or inside):
+        where = "" if is_whole else " near its polygons"
+        warnings = (f"{name} has no water inside the scene, so it calls all water{where} flood.", *warnings)
+    beyond = (
+        f"The polygons of {name} cover only part of the scene, if any. Water beyond them is not told from flood. "
+        "Give a wider layer, or add a polygon marked dry over all the ground that this one was drawn for."
+    )
+    facts: dict[str, str | None] = {"name": name, "kind": "polygons"}
+    return Reference(facts, read, regimes, warnings=warnings, beyond=None if is_whole else beyond)
 
 
 def _raster(layer: RasterLayer, reading: Reading, grid: Grid) -> Reference:
@@ -137,7 +157,17 @@ def _raster(layer: RasterLayer, reading: Reading, grid: Grid) -> Reference:
     )
     if not counts[:_MASKED].any():
         raise grid.no_overlap(subject)
-    kind = _kind(subject, layer.files[0], present) if reading.kind == "auto" else reading.kind
+    kind, warnings = reading.kind, list[str]()
+    if kind == "auto" and counts[1] and not counts[2:_JRC_NO_DATA].any():
+        around = _count_codes(layer, _surroundings(window, layer.grid)) if counts is under_map else counts
+        kind = _kind_of_ones(subject, layer.files[0], around)
+        if kind == "mask" and _named_kinds(layer.files[0]) and not _is_named_mask(layer.files[0]):
+            warnings.append(
+                f"{layer.name} has only 0 and 1, so it is read as a mask, though its band is named occurrence. "
+                "If its values are percentages, set reference.kind=occurrence."
+            )
+    elif kind == "auto":
+        kind = _kind(subject, layer.files[0], present)
 
     percent = np.linspace(0, 100, KINDS[kind] + 1)
     regimes, occurrence = np.full(_BEYOND + 1, WaterRegime.UNKNOWN, np.uint8), np.full(_BEYOND + 1, NODATA, np.uint8)
@@ -160,11 +190,13 @@ def _raster(layer: RasterLayer, reading: Reading, grid: Grid) -> Reference:
         reproject_to_match(lambda window: _read_codes(layer, window), layer.grid, grid.rows(top, rows), codes)
         return codes
 
-    warning = f"{layer.name} has no data, not 0, where there is no water. That is taken as usually dry ground."
+    if dry_codes:
+        warnings.append(
+            f"{layer.name} has no data, not 0, where there is no water. That is taken as usually dry ground."
+        )
     facts: dict[str, str | None] = {"name": layer.name, "kind": kind}
     credits = layer.credits or ["Source: EC JRC/Google"] * bool(re.search(_JRC_NAME, layer.name, re.I))
-    warnings = (warning,) if dry_codes else ()
-    return Reference(facts, read, regimes, occurrence if KINDS[kind] > 1 else None, warnings, credits)
+    return Reference(facts, read, regimes, occurrence if KINDS[kind] > 1 else None, tuple(warnings), credits)
 
 
 def _read_codes(layer: RasterLayer, window: Window) -> np.ndarray:
@@ -195,6 +227,13 @@ def _count_codes(layer: RasterLayer, window: Window) -> np.ndarray:
     return counts
 
 
+def _surroundings(window: Window, grid: Grid) -> Window:
+    """The window, grown on each side that is shorter than `_SURROUNDINGS`, as far as the grid goes."""
+    across, down = (max(0, _SURROUNDINGS - side) // 2 for side in (window.width, window.height))
+    grown = Window(window.col_off - across, window.row_off - down, window.width + 2 * across, window.height + 2 * down)
+    return grown.intersection(grid.window)
+
+
 def _codes_for_dry(counts: np.ndarray, nodata: float | None) -> Iterator[int]:
     """The kinds of no data that stand for dry ground, as in an export from Earth Engine, which masks it."""
     zeros = counts[0] / counts[:_JRC_NO_DATA].sum() if counts[:_JRC_NO_DATA].any() else 1
@@ -214,20 +253,49 @@ def _named_kinds(file: RasterFile) -> list[str]:
     return [kind for kind in ("occurrence", "seasonality") if kind in _title(file)]
 
 
-def _kind(subject: object, file: RasterFile, present: list[int]) -> str:
-    """What the raster's values mean: by its name where JRC's is kept, or else by the values, if they tell."""
+def _is_named_mask(file: RasterFile) -> bool:
+    return bool(re.search(r"mask|perm|binary|gte?[_\d]", _title(file)))
+
+
+def _require_reference(subject: object, file: RasterFile) -> None:
     if "FLOODVIT_FORMAT_VERSION" in file.tags:
         raise InputError(subject, "it is a map by floodvit, not a reference", "Give that map's scene with --before")
     if re.search(r"recurrence|transition|^change[_-]", _title(file)):
         cause = "this JRC layer does not say how often ground is wet"
         raise InputError(subject, cause, "Give occurrence or seasonality")
+
+
+def _kind_of_ones(subject: object, file: RasterFile, around: np.ndarray) -> str:
+    """The kind of a raster that has only 0 and 1 under the map. ``around`` counts its codes in the surroundings.
+
+    A mask that was cut from a JRC layer often keeps the layer's name, and JRC's dry land may have no value over 1.
+    """
+    _require_reference(subject, file)
+    named, stem = _named_kinds(file), file.path.stem.lower()
+    others = np.flatnonzero(around[2 : KINDS["occurrence"] + 1]) + 2
+    if len(named) != 1:
+        return "occurrence" if len(others) > KINDS["seasonality"] else "mask"
+    if named == ["extent"] or re.fullmatch(_JRC_TILE, stem) or len(others) > 1:
+        return named[0]
+    if _is_named_mask(file):
+        return "mask"
+    # A year may well have had no water for longer than a month.
+    if len(others) or (named == ["seasonality"] and "seasonality" in stem):
+        return named[0]
+    if named == ["occurrence"] and around[1] >= _MANY_ONES and not re.search(f"occurrence|{_JRC_NAME}", stem):
+        return "mask"
+    cause = f"it is named {named[0]} but has only 0 and 1, so whether 1 is all-year water is unclear"
+    raise InputError(subject, cause, f"Set reference.kind to mask if it is, or else to {named[0]}")
+
+
+def _kind(subject: object, file: RasterFile, present: list[int]) -> str:
+    """What any other raster's values mean: by its name where JRC's is kept, or else by the values, if they tell."""
+    _require_reference(subject, file)
     highest, named = max((value for value in present if value != _JRC_NO_DATA), default=0), _named_kinds(file)
-    # A mask that was cut from a JRC layer often keeps the layer's name.
-    is_cut = highest == 1 and re.search(r"mask|perm|binary|gte?[_\d]", _title(file))
-    if named == ["extent"] or (len(named) == 1 and not is_cut):
+    if len(named) == 1:
         return named[0]
     # 0 and an untagged 255 could be dry ground with water, or with no data.
-    if highest == 1 or (highest == 0 and _JRC_NO_DATA not in present):
+    if highest == 0 and _JRC_NO_DATA not in present:
         return "mask"
     if highest > KINDS["seasonality"] and 0 in present:
         return "occurrence"

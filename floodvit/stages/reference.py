@@ -104,6 +104,7 @@ class References(Stage):
     def statement(self, flood_map: FloodMap) -> Statement:
         facts = [layer.facts for layer in self.layers]
         warnings = [warning for layer in self.layers for warning in layer.warnings]
+        warnings += [layer.beyond for layer in self.layers if layer.beyond and flood_map.area_ha[FloodClass.WATER]]
         if self.before:
             scene = self.before.source
             facts.append({"name": scene.name, "kind": "before", **scene.pass_facts})

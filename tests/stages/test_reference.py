@@ -65,6 +65,42 @@ def test_each_kind_of_raster_is_read_for_what_it_means(tmp_path, name, values, e
     assert water(mapped(tmp_path, reference_water=write(tmp_path / name, stripes(*values)))) == about(expected)
 
 
+@pytest.mark.parametrize("nodata", [None, 0])
+def test_a_mask_that_kept_the_name_of_jrcs_band_is_a_mask(tmp_path, nodata):
+    result = mapped(tmp_path, reference_water=write(tmp_path / "w.tif", stripes(0, 1), ["occurrence"], nodata=nodata))
+    assert water(result) == about([90, 0, 10, 0])
+    assert "read as a mask" in result.summary["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "band_name", "rows"),
+    [("occurrence", None, 256), ("gsw_clip", "occurrence", 256), ("w", "occurrence", 90), ("w", "seasonality", 256)],
+)
+def test_0_and_1_that_could_be_a_mask_or_jrcs_dry_land_need_the_kind(tmp_path, name, band_name, rows):
+    values = stripes(0, 1)
+    values[rows:] = 0
+    reference = write(tmp_path / f"{name}.tif", values, band_name and [band_name])
+    with pytest.raises(InputError, match=rf"{name}\.tif.*only 0 and 1.*reference\.kind"):
+        mapped(tmp_path, reference_water=reference)
+    assert water(mapped(tmp_path, "reference.kind=occurrence", reference_water=reference)) == about([100, 0, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("name", "band_name", "has_lake"),
+    [
+        ("occurrence_90E_30Nv1_4_2021", None, False),
+        ("occurrence_90E_30N_v1_5_2024", "occurrence", False),
+        ("export", "occurrence", True),
+        ("export", None, True),
+    ],
+)
+def test_jrcs_dry_land_with_only_0_and_1_under_the_scene_is_no_river(tmp_path, name, band_name, has_lake):
+    values = np.pad(stripes(0, 1), ((0, 0), (0, 500)))
+    values[:, 600:700] = np.arange(100) * has_lake
+    reference = write(tmp_path / f"{name}.tif", values, band_name and [band_name])
+    assert water(mapped(tmp_path, reference_water=reference)) == about([100, 0, 0, 0])
+
+
 def test_a_layers_owner_is_credited(tmp_path):
     jrc = write(tmp_path / "occurrence_90E_30Nv1_4_2021.tif", stripes(0, 95))
     with rasterio.open(dem := write(tmp_path / "dem.tif", stripes(50, dtype="float32")), "r+") as raster:
@@ -191,6 +227,42 @@ def test_polygons_far_away_are_refused(tmp_path):
     far = write_layer(tmp_path / "lake.geojson", [shapely.box(9000, 0, 9100, 100)])
     with pytest.raises(InputError, match="nothing on the ground"):
         mapped(tmp_path, reference_water=far)
+
+
+class TestPolygonsCover:
+    """The scene is 20 km wide and 10 km high, and all water."""
+
+    @staticmethod
+    def sorted_by(folder, *shapes, **columns):
+        scene = write_radar(folder / "a.tif", np.ones((100, 200), bool), transform=UTM @ Affine.scale(10))
+        return mapped(folder, scene=scene, reference_water=write_layer(folder / "w.gpkg", shapes, **columns))
+
+    def test_a_river_past_the_end_of_its_polygons_is_not_flood_and_the_plain_beside_them_is(self, tmp_path):
+        result = self.sorted_by(tmp_path, shapely.box(0, 100, 400, 150), shapely.box(400, 100, 800, 150))
+        classes = band(result)
+        assert (classes[10:15, :80] == 2).all()
+        assert (classes[:10, :80] == 1).all() and (classes[15:64, :80] == 1).all()
+        assert (classes[:, 91:] == 3).all() and (classes[66:] == 3).all()
+        assert "w.gpkg cover only part" in result.summary["warnings"][-1]
+
+    def test_scattered_ponds_cover_the_ground_between_and_all_round_them(self, tmp_path):
+        classes = band(self.sorted_by(tmp_path, shapely.box(0, 500, 20, 520), shapely.box(1200, 500, 1220, 520)))
+        assert (classes[3:99, 3:120] == 1).all() and (classes[50, 123:171] == 1).all()
+        assert (classes[:, 173:] == 3).all()
+
+    def test_a_layer_that_stops_short_of_the_scene_calls_nothing_flood(self, tmp_path):
+        result = self.sorted_by(tmp_path, shapely.box(2800, 0, 2900, 100))
+        assert (band(result) == 3).all()
+        assert ["cover only part" in warning for warning in result.summary["warnings"] if "w.gpkg" in warning] == [True]
+
+    @pytest.mark.parametrize("columns", [100, 200])
+    def test_a_polygon_marked_dry_says_what_is_covered(self, tmp_path, columns):
+        shapes = shapely.box(0, 100, 400, 150), shapely.box(0, 0, 10 * columns, 1000)
+        result = self.sorted_by(tmp_path, *shapes, kind=["water", "dry"])
+        expected = np.where(np.arange(200) < columns, 1, 3) * np.ones((100, 1))
+        expected[10:15, :40] = 2
+        np.testing.assert_array_equal(band(result), expected)
+        assert ("w.gpkg" in result.summary["warnings"][-1]) == (columns < 200)
 
 
 class TestBefore:
