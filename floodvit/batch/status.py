@@ -7,6 +7,7 @@ from typing import Any
 
 from floodvit.batch.ledger import Ledger, open_ledger
 from floodvit.errors import require
+from floodvit.products.publish.words import duration
 from floodvit.sources.times import utc_text
 
 FORMAT_VERSION = 1
@@ -53,7 +54,7 @@ def read_health(ledger: Ledger, max_silence_h: float = 0, max_data_age_h: float 
         if problem:
             troubles.append(("stopped", f"Mapping has stopped: the last run on {source} failed. {problem}"))
         elif succeeded + silence_h * 3600 < now:
-            troubles.append(("silent", f"No run on {source} has succeeded in the last {silence_h:g} h."))
+            troubles.append(("silent", f"No run on {source} has succeeded in the last {duration(silence_h)}."))
     troubles += [] if sources else [("silent", "No run has succeeded.")]
     notes = ledger.recall("troubles") or {}
     troubles += [("alerts", f"An alert is unsent: {note}") for note in notes.get("alerts", ())]
@@ -61,7 +62,7 @@ def read_health(ledger: Ledger, max_silence_h: float = 0, max_data_age_h: float 
     (newest,) = ledger.one(f"SELECT 60 * max(minute) {_DELIVERED}")
     no_pass_from = age_h and (newest or 0) + age_h * 3600
     if no_pass_from and no_pass_from < now:
-        troubles.append(("no_pass", f"No pass from the last {age_h:g} h has been mapped."))
+        troubles.append(("no_pass", f"No pass from the last {duration(age_h)} has been mapped."))
     silent_from = min((row["succeeded"] + silence_h * 3600 for row in sources if row["succeeded"]), default=None)
     listed = [{"kind": kind, "text": f"{text.rstrip('.')}."} for kind, text in troubles]
     return Health(listed, _utc(silent_from), _utc(newest and no_pass_from), silence_h, age_h)

@@ -51,7 +51,7 @@ def _contents(record: Record) -> list[str]:
     from floodvit.context.datasets import DATASETS
     from floodvit.context.record import LAYERS
 
-    known = {dataset.name: f"{dataset.title} ({dataset.credit})" for some in DATASETS.values() for dataset in some}
+    known = {dataset.name: f"{dataset.title}. {dataset.credit}" for some in DATASETS.values() for dataset in some}
     return [
         f"{layer}: {known.get(entry.rpartition('/')[2], entry)}"
         for layer in LAYERS

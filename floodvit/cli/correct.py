@@ -35,6 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
     marked = result.summary["corrections"]["marked_ha"]
     print(f"Marked {marked['water']:,.1f} ha as water and {marked['dry']:,.1f} ha as dry.")
     predict.announce(result)
+    if result.summary["config"]["publish"].get("event_page"):
+        print("The batch's next run brings this into the event's page, sheets and alerts.")
     if arguments.chips:
         command = f"floodvit train {quoted(arguments.chips)} --finetune shipped"
         print(f"Chips written: {chips}. Fine-tune with: {command}")

@@ -1,6 +1,7 @@
 """What the commands share: options as shorthand for config keys, and one-line complaints."""
 
 import argparse
+import glob
 import os
 import re
 import sys
@@ -88,7 +89,14 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
 
 
 def paths(arguments: argparse.Namespace) -> list[str]:
-    return [word for word in arguments.words if not _is_override(word)]
+    return [path for word in arguments.words if not _is_override(word) for path in _expanded(word)]
+
+
+def _expanded(word: str) -> list[str]:
+    """The files that a * stands for, since Windows' shells leave that to the program."""
+    if "*" not in word or "://" in word or os.path.lexists(word):
+        return [word]
+    return sorted(glob.glob("*".join(map(glob.escape, word.split("*"))))) or [word]  # noqa: PTH207 - it may be absolute
 
 
 def for_each_scene(scenes: list[str], action: Callable[[str], None]) -> int:

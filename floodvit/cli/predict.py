@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
         return map_scenes(distinct(scenes), config)
     with show_progress(arguments.mosaic) as progress:
         result = pipeline.run(pipeline.open_source(scenes, config, arguments.mosaic), config, progress)
-    announce(result)
+    _announce_new(result)
     return 0
 
 
@@ -57,9 +57,18 @@ def map_scenes(scenes: list[str], config: PredictConfig, open_source: Callable[[
     def map_one(scene: str) -> None:
         with show_progress(PurePath(display(scene)).name) as progress:
             result = pipeline.run(open_source(scene), config, progress)
-        announce(result)
+        _announce_new(result)
 
     return options.for_each_scene(scenes, map_one)
+
+
+def _announce_new(result: Result) -> None:
+    """Whoever opens the folder that they named would otherwise take an earlier map for this one."""
+    from floodvit.products.publish.delivery import plain_name
+
+    announce(result)
+    if (named := result.folder.with_name(plain_name(result.summary["scene"]))) != result.folder:
+        print(f"That is not {named}, which holds another map or an edited one, and was left as it is.")
 
 
 def announce(result: Result) -> None:

@@ -108,3 +108,22 @@ def test_low_ground_that_was_marked_dry_is_not_possible_water_again_until_a_late
     assert (office.run(), office.now.area_ha["possible_water"], office.whole["possible_water_ha"]) == (0, 0, 0)
     office.put(named(5))
     assert (office.run(), office.now.area_ha["possible_water"]) == (0, about(possible))
+
+
+@pytest.mark.parametrize("folder", [named(30), "event/now"], ids=["scene", "event"])
+def test_the_briefings_say_that_they_were_corrected_while_they_show_that_pass(office, folder, capsys):
+    def say_so():
+        pages = [office.out / "index.html", *office.out.glob("event/now/sheets/*_West.html")]
+        return ["corrected by an analyst" in page.read_text("utf-8") for page in pages]
+
+    office.put(named(30))
+    office.run()
+    assert say_so() == [False, False]
+    correct(office, folder, MORE, "water")
+    assert "The batch's next run brings this into the event's page" in capsys.readouterr().out
+    office.run()
+    assert say_so() == [True, True]
+    assert "An analyst corrected 1 pass of this map." in (office.out / "index.html").read_text("utf-8")
+    office.put(named(5))
+    office.run()
+    assert say_so() == [False, False]

@@ -156,3 +156,19 @@ def test_layers_are_options_that_may_be_repeated(tmp_path, capsys):
     rows = (tmp_path / "outputs/a/districts.csv").read_text(encoding="utf-8").splitlines()[1:]
     assert sorted(row.split(",")[0] for row in rows) == ["East", "West", "पश्चिम", "पूर्व"]
     assert (tmp_path / "outputs/a/flood.kml").exists()
+
+
+def test_a_star_that_the_shell_left_is_expanded(tmp_path, capsys):
+    for name in ("S1_a", "S1_b", "other"):
+        write_radar(tmp_path / f"night [1]/{name}.tif")
+    assert main(["predict", "night [1]/S1_*.tif"]) == 0
+    assert sorted(folder.name for folder in (tmp_path / "outputs").iterdir()) == ["S1_a", "S1_b"]
+    assert main(["predict", "S2_*.tif"]) == 2
+    assert "S2_*.tif: no such file" in capsys.readouterr().err
+
+
+def test_it_says_when_the_folder_that_was_named_holds_another_map(tmp_path, capsys):
+    for name in ("monday", "tuesday"):
+        assert "That is not" not in capsys.readouterr().out
+        assert main(["predict", str(write_radar(tmp_path / f"{name}.tif")), "--mosaic", "tonight"]) == 0
+    assert "Files: outputs/tonight-2\nThat is not outputs/tonight, which holds another map" in capsys.readouterr().out

@@ -34,6 +34,7 @@ def test_tables_are_of_the_unit_and_its_subdivisions(tmp_path, districts, monkey
     assert rows == [("Barpeta", 2, about(60)), ("Baghbar", 3, about(30)), ("Rampur", 4, about(30)), ("Rampur", 5, 0)]
     assert result.area_ha["flood"] == about(60)
     assert result.summary["area"] == {"name": "Barpeta", "area_ha": about(753.76), "observed_pct": about(49.73)}
+    assert "ha flooded; 50% of the district not seen</h1>" in (result.folder / "report.html").read_text("utf-8")
     assert [*column(table(result, "places"), "status")] == ["In"]
     assert {*column(table(result, "priorities"), "access")} == {"In", "Baghbar", "Rampur"}
 

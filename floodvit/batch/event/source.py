@@ -82,7 +82,13 @@ class EventMap(MapSource):
 
     def describe(self) -> dict[str, Any]:
         times = [utc_text(60 * minute) for minute in self.pass_minutes]
-        return super().describe() | {"pass_times_utc": times, "acquired_span_utc": [times[0], times[-1]]}
+        corrected = set(self.event.corrected_minutes())
+        passes = [first for first, last in group_passes(self.minutes) if corrected.intersection(range(first, last + 1))]
+        return super().describe() | {
+            "pass_times_utc": times,
+            "acquired_span_utc": [times[0], times[-1]],
+            "corrected_passes_utc": [utc_text(60 * minute) for minute in passes],
+        }
 
     def strips(self) -> Iterator[Strip]:
         (width, height), side, passes = self.grid.shape[::-1], SIDE // self.step, np.array(self.pass_minutes)

@@ -130,6 +130,11 @@ class Event:
                 self.ledger.run("INSERT INTO changes VALUES (?, ?)", tile, minute)
             left &= ~here
 
+    def corrected_minutes(self) -> list[int]:
+        """Those of the observations that an analyst has corrected, in a scene's folder or in event/now."""
+        maps = "SELECT minute FROM acquisitions WHERE corrections NOTNULL AND minute NOTNULL AND NOT withdrawn"
+        return [minute for (minute,) in self.ledger.all(f"{maps} UNION SELECT minute FROM marks")]
+
     def update(self) -> None:
         """Each tile is a transaction of its own, which keeps memory flat."""
         if grid := self.grid:

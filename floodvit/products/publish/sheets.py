@@ -45,7 +45,7 @@ class Sheets(Writer):
         """``rows`` are the district's own of each table."""
         config, leading, inks = self.publication.config, briefing.leading, briefing.themes[0].inks
         sites = rows[leading.key] if leading else []
-        story = tell_of_unit(briefing.story, unit, leading, sites, config.publish.timezone)
+        story = tell_of_unit(briefing.story, unit, briefing.levels[0].noun, leading, sites, config.publish.timezone)
         smaller = next(iter(briefing.levels[1:]), None)
         parts, urgent = rows[smaller.key] if smaller else [], list(filter(is_urgent, sites))
         (outline,) = briefing.grid.clip(outlines_of(briefing.levels[0], [unit]))

@@ -53,6 +53,11 @@ def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
+def duration(hours: float) -> str:
+    """Such as "3 h", or "13 days" for a whole number of days over three."""
+    return f"{hours / 24:g} days" if hours > 72 and not hours % 24 else f"{hours:g} h"
+
+
 def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 

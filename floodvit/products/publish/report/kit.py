@@ -73,7 +73,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = words.figure, words.shortened, words.counted, words.local_time, words.day_and_time
+    filters = words.figure, words.shortened, words.counted, words.duration, words.local_time, words.day_and_time
     environment.filters |= {function.__name__: function for function in filters}
     environment.globals |= {
         "format_version": FORMAT_VERSION,

@@ -85,7 +85,8 @@ def tell(
     sites = [row for row in leading.rows if not row.get("is_beyond")] if leading else []
     amounts, whole, name = _amounts(area, impact), "the image", ""
     if named := summary.get("area"):
-        amounts["observed_pct"], whole, name = named["observed_pct"], "it", f"{shortened(named['name'])}: "
+        amounts["observed_pct"], name = named["observed_pct"], f"{shortened(named['name'])}: "
+        whole = f"the {districts.noun if districts else 'area'}"
     elif is_event and districts:
         amounts, whole = _added_up(impact.units[0]), f"the {districts.noun}s"
         sites = [row for row in sites if row["district_feature"]]
@@ -100,7 +101,8 @@ def tell(
         where,
         when_seen(span[0], span[1], config.timezone),
         span[1],
-        shortened(summary["sensor"]) + ", corrected by an analyst" * bool(summary["corrections"]),
+        shortened(summary["sensor"])
+        + ", corrected by an analyst" * bool(summary["corrections"] or _corrected(summary)),
         is_flood,
         _figures(amounts, is_flood, whole, leading, sites),
         _first(sites),
@@ -111,17 +113,19 @@ def tell(
     )
 
 
-def tell_of_unit(story: Story, unit: Row, leading: SiteTable | None, sites: list[Row], timezone: str) -> Story:
-    """The story of one unit of the map, from its row and those of the ``leading`` table's ``sites`` in it."""
+def tell_of_unit(
+    story: Story, unit: Row, noun: str, leading: SiteTable | None, sites: list[Row], timezone: str
+) -> Story:
+    """The story of one ``noun``, such as a district, from its row and the ``leading`` table's ``sites`` in it."""
     is_flood = story.is_flood and not (unit["flood_ha"] is None and unit["water_ha"])
     times = sorted({row["seen_utc"] for row in (unit, *filter(is_urgent, sites))} - {None}) or [None]
     return replace(
         story,
-        headline=f"{unit['name']}: {lead(unit, is_flood, 'it')}",
+        headline=f"{unit['name']}: {lead(unit, is_flood, f'the {noun}')}",
         where="",
         when=when_seen(times[0], times[-1], timezone),
         newest_utc=times[-1],
-        figures=_figures(unit, is_flood, "it", leading, sites),
+        figures=_figures(unit, is_flood, f"the {noun}", leading, sites),
         first=_first(sites),
     )
 
@@ -141,7 +145,7 @@ def lead(amounts: Amounts, is_flood: bool, whole: str) -> str:
         return "Nothing was observed"
     area_ha = {flood_class.label: amounts.get(f"{flood_class.label}_ha") for flood_class in FloodClass}
     words, unseen = headline(area_ha, FloodClass.FLOOD if is_flood else FloodClass.WATER), 100 - _percent(amounts)
-    state = "is hidden" if whole == "the image" else "was not seen" if whole == "it" else "not seen"
+    state = "is hidden" if whole == "the image" else "not seen"
     return f"{words}; {unseen}% of {whole} {state}" if unseen >= 5 else words
 
 
@@ -204,7 +208,7 @@ def _site_figures(table: SiteTable | None, sites: list[Row], usual: str) -> Iter
     yield Figure(figure(counts[IN_WATER]), f"{noun} in water", _of_kinds(kinds, usual), IN_WATER)
     yield Figure(figure(counts[CUT_OFF]), "possibly cut off", "", CUT_OFF)
     if counts[UNKNOWN]:
-        yield Figure(figure(counts[UNKNOWN]), "unknown", f"of {len(sites):,}", UNKNOWN)
+        yield Figure(figure(counts[UNKNOWN]), "unknown", f"of {len(sites):,} on this map", UNKNOWN)
 
 
 def _figures(amounts: Amounts, is_flood: bool, whole: str, leading: SiteTable | None, sites: list[Row]) -> list[Figure]:
@@ -220,9 +224,12 @@ def _exposure(amounts: Amounts, usual: str) -> Iterator[Figure]:
         if f"{measure}_in_water" not in amounts:
             continue
         known = {c.label: amount for c in HARMFUL if (amount := amounts[f"{measure}_in_{c.label}"]) is not None}
-        known = {name: round(amount) if measure == "people" else amount for name, amount in known.items()}
-        if any(known.values()) or not measure.endswith("_ha"):
-            value = figure(sum(known.values())) if known else "Unknown"
+        # The sum is rounded as the tables' is, and so may differ by one from that of the rounded parts.
+        total = amounts.get(f"{measure}_in_any_water") or sum(known.values())
+        if measure == "people":
+            total, known = round(total), {name: round(amount) for name, amount in known.items()}
+        if total or not measure.endswith("_ha"):
+            value = figure(total) if known else "Unknown"
             yield Figure(value, f"{what} in water", _of_kinds(known, usual))
 
 
@@ -235,6 +242,11 @@ def _of_kinds(amounts: Mapping[str, float], usual: str) -> str:
 def _percent(amounts: Amounts) -> int:
     """The share observed. A little is not rounded to nothing, nor nearly all to all."""
     return 100 if (share := amounts["observed_pct"]) > 99.9 else min(99, max(1, round(share)))
+
+
+def _corrected(summary: dict[str, Any]) -> list[str]:
+    """The times of an event's passes that an analyst has corrected."""
+    return summary["input"].get("corrected_passes_utc") or []
 
 
 def _caveats(area: dict[FloodClass, float], summary: dict[str, Any], is_flood: bool, is_event: bool) -> Iterator[str]:
@@ -271,6 +283,9 @@ def _caveats(area: dict[FloodClass, float], summary: dict[str, Any], is_flood: b
     if corrections := summary["corrections"]:
         water, dry = (figure(corrections["marked_ha"][kind]) for kind in ("water", "dry"))
         yield f"An analyst corrected this map, marking {water} ha as water and {dry} ha as dry."
+    if passes := _corrected(summary):
+        which = counted(len(passes), "pass", "passes")
+        yield f"An analyst corrected {which} of this map. The marks count in its figures and in what has changed."
 
 
 def _sources(summary: dict[str, Any], is_event: bool) -> str:
