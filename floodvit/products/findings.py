@@ -86,9 +86,9 @@ class Counting:
             # A place is counted under its status, so that every table agrees with places.csv.
             statuses = judge_places(places.pixels, sums["status"], flood_map)
             for key in ("scene", "doubts"):
-                sums[key]["places"] = zones[key].count_points(places.pixels, statuses.classes, grid)
+                sums[key]["places"] = zones[key].count_points(places.pixels, statuses.counted, grid)
             for n, level in enumerate(levels):
-                sums[n]["places"] = level.count_points(places.points, statuses.classes)
+                sums[n]["places"] = level.count_points(places.points, statuses.counted)
         units = [list(unit_rows(level, levels[0], sums[n], passes, grid)) for n, level in enumerate(levels)]
         sites = [unit_sites(levels[-1], units[-1], sums[len(levels) - 1], grid)] if levels else []
         rows = list(place_rows(self.layers, statuses, sums["status"], passes)) if places else []

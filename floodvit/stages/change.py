@@ -12,6 +12,7 @@ from floodvit.classes import HARMFUL, LAND, NODATA, FloodClass, is_any
 from floodvit.floodmap.flood_map import FloodMap
 from floodvit.grid import Grid
 from floodvit.sources.source import Source
+from floodvit.stages.lasting import LASTING
 from floodvit.stages.neighbourhood import PATCH, in_patches, with_margin
 from floodvit.stages.segment import BACKSCATTER
 from floodvit.strip import ALWAYS_DARK, BRIGHTENED, KNOWN_WATER, MARKED_DRY, MARKED_WATER, MapBand, Strip
@@ -52,6 +53,8 @@ def compare_passes(strips: Iterable[Strip], grid: Grid, earlier: FloodMap, brigh
         near_flood = cv2.dilate(is_any(classes, HARMFUL).view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8))
         brightened = in_patches((rise_db >= brighter_db) & both & (near_flood > 0))[own] & is_any(strip.classes, LAND)
         on_land = bands.pop(WET_BEFORE_ON_LAND) & both[own]
+        if LASTING in bands:
+            on_land &= ~bands[LASTING]
         for marked in bands.keys() & {MARKED_DRY, MARKED_WATER}:
             brightened, on_land = brightened & ~bands[marked], on_land & ~bands[marked]
         # Sand and tarmac are dark in every pass, and darker still under water.

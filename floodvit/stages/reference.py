@@ -18,7 +18,9 @@ from floodvit.sources.normal_water import KINDS, Reading, Reference, WaterRegime
 from floodvit.sources.source import MapSource, Source
 from floodvit.sources.times import parse_time
 from floodvit.stages.change import WET_BEFORE_ON_LAND, compare_passes, is_same_track
+from floodvit.stages.lasting import LASTING, WET_BEFORE_ON_DRY, keep_lasting_flood
 from floodvit.stages.segment import BACKSCATTER, Segment
+from floodvit.stages.self_check import PERMANENT, SelfCheck
 from floodvit.stages.stage import Stage, Statement, Workspace
 from floodvit.strip import (
     ALWAYS_DARK,
@@ -28,6 +30,7 @@ from floodvit.strip import (
     MARKED_DRY,
     MARKED_WATER,
     OCCURRENCE,
+    PASS,
     MapBand,
     Strip,
 )
@@ -43,10 +46,10 @@ _CLASS_OF_WATER[[WaterRegime.DRY, WaterRegime.SEASONAL]] = FloodClass.FLOOD, Flo
 #: The `WaterRegime` of each class of an earlier map.
 _REGIME_BEFORE = np.full(256, WaterRegime.UNKNOWN, np.uint8)
 _REGIME_BEFORE[list(LAND)], _REGIME_BEFORE[list(WET)] = WaterRegime.DRY, WaterRegime.WET_BEFORE
-#: A layer shows water here all year. The share of it that a scene finds is a check on the whole map.
-_PERMANENT = MapBand("permanent", is_flag=True)
-#: The check needs this much, and fails under this share. Channels shift, and narrow ones are missed in any weather.
-_CHECKED_HA, _LEAST_FOUND = 30, 0.5
+#: It is water in both maps, and no layer says whether it should be.
+_WET_BEFORE_ONLY = MapBand("wet_before_only", is_flag=True)
+#: Water that only the earlier pass keeps out of the flood is spoken of from this size, and this share of the flood.
+_TOLD_HA, _TOLD_SHARE = 1, 0.1
 
 
 @dataclass
@@ -61,11 +64,13 @@ class ReferenceConfig:
     kind: str
     permanent_pct: float
     seasonal_pct: float
+    same_flood_days: float
     brighter_db: float
 
     def __post_init__(self) -> None:
         require(self.kind in ("auto", *KINDS), "reference.kind", " or ".join(("auto", *KINDS)))
         require(self.brighter_db > 0, "reference.brighter_db", "decibels above 0")
+        require(self.same_flood_days >= 0, "reference.same_flood_days", "0 or more")
         ordered = 0 < self.seasonal_pct <= self.permanent_pct <= 100
         require(ordered, "reference.seasonal_pct or permanent_pct", "0 < seasonal_pct <= permanent_pct <= 100")
 
@@ -76,9 +81,19 @@ class References(Stage):
     layers: list[Reference]
     before: Segment | None  #: the earlier pass, cut to the surroundings of ``source``
     brighter_db: float
+    same_flood_days: float
 
     needs = (BACKSCATTER, MARKED_WATER, MARKED_DRY)
-    provides = (KNOWN_WATER, OCCURRENCE, _PERMANENT, BRIGHTENED, ALWAYS_DARK)
+    provides = (
+        KNOWN_WATER,
+        OCCURRENCE,
+        PERMANENT,
+        BRIGHTENED,
+        ALWAYS_DARK,
+        WET_BEFORE_ON_DRY,
+        LASTING,
+        _WET_BEFORE_ONLY,
+    )
     unused = MappingProxyType({"references": [], "permanent_water_found_pct": None})
 
     @classmethod
@@ -86,7 +101,14 @@ class References(Stage):
         own = config.reference
         before = _open_before(source, config) if own.before else None
         layers = open_references(own.water, Reading(own.kind, own.permanent_pct, own.seasonal_pct), source.grid)
-        return cls(source, layers, before, own.brighter_db) if layers or before else None
+        return cls(source, layers, before, own.brighter_db, own.same_flood_days) if layers or before else None
+
+    @property
+    def _recent_days(self) -> float | None:
+        """The time since the earlier pass, if it is known and so short that one flood could span it."""
+        then, now = self.before.source.acquired if self.before else None, self.source.acquired
+        days = (now - then).total_seconds() / 86_400 if then and now else math.inf
+        return days if days < self.same_flood_days else None
 
     def apply(self, strips: Iterable[Strip], work: Workspace) -> Iterator[Strip]:
         if not self.before:
@@ -96,6 +118,8 @@ class References(Stage):
             cause = f"it saw none of the ground of {self.source.name}"
             raise InputError(self.before.source.source, cause, "Give --before a clearer pass")
         strips = (self._sort(strip, earlier) for strip in strips)
+        if self.layers and self._recent_days is not None:
+            strips = keep_lasting_flood(strips, self.source.grid)
         if not self.before.keeps_backscatter:
             return strips
         brighter_db = self.brighter_db if is_same_track(self.before.source, self.source) else math.inf
@@ -113,19 +137,15 @@ class References(Stage):
                 warnings.append(
                     f"{scene.name} is from another track, so flooded crops and streets were not looked for."
                 )
+            warnings += self._assumed_of_before(scene.name, flood_map)
         credits = [credit for layer in self.layers for credit in layer.credits]
-        if _PERMANENT not in flood_map.bands:
-            return Statement({"references": facts}, warnings, credits)
-        seen = flood_map.flagged_ha(_PERMANENT, OBSERVED)
-        found = flood_map.flagged_ha(_PERMANENT, WET) / seen if seen >= _CHECKED_HA else None
+        seen, found = check = SelfCheck.of(flood_map)
         alarm = (
             f"Only {found or 0:.0%} of the {seen:,.0f} ha of permanent water in view was found. Wind, a calibration "
             "error or a wrong reference can do that. Flood may be missed too: do not take dry ground as dry."
         )
         summary = {"references": facts, "permanent_water_found_pct": found and round(100 * found, 1)}
-        return Statement(
-            summary, warnings, credits, alarms=[alarm] if found is not None and found < _LEAST_FOUND else []
-        )
+        return Statement(summary, warnings, credits, alarms=[alarm] * check.has_failed)
 
     def explain(self, flood_map: FloodMap, pixel: tuple[int, int]) -> Iterator[str]:
         row, column = pixel
@@ -133,6 +153,31 @@ class References(Stage):
             for layer in self.layers:
                 if layer.occurrence is not None and (wet := layer.occurrence[layer.read(row, 1)[0, column]]) != NODATA:
                     yield f"This spot is wet {wet}% of the time in the record."
+
+    def _assumed_of_before(self, name: str, flood_map: FloodMap) -> Iterator[str]:
+        """Warnings about the water that both passes saw, which is flood if the earlier one was flooded too."""
+
+        def flagged(band: MapBand, flood_class: FloodClass) -> float:
+            return flood_map.flagged_ha(band, [flood_class]) if band in flood_map.bands else 0
+
+        days, least = self._recent_days, max(_TOLD_HA, _TOLD_SHARE * flood_map.area_ha[FloodClass.FLOOD])
+        recent = f"{name} is only {max(1, round(days or 0))} day{'s' * (round(days or 0) > 1)} older"
+        if (lasting := flagged(LASTING, FloodClass.FLOOD)) >= _TOLD_HA:
+            yield (
+                f"{recent}, and seems to have been flooded too: {lasting:,.0f} ha that are usually land were water in "
+                "both passes, and are counted as flood. If it had no flood, set reference.same_flood_days=0."
+            )
+        left_out = flagged(WET_BEFORE_ON_DRY, FloodClass.NORMAL_WATER) + flagged(ALWAYS_DARK, FloodClass.POSSIBLE_WATER)
+        if left_out >= least:
+            yield (
+                f"{left_out:,.0f} ha that are usually land look like water in {name} too, and are not counted as "
+                "flood. If that pass was already flooded, give --before one from the dry season, or leave it out."
+            )
+        if days is not None and (unknown := flagged(_WET_BEFORE_ONLY, FloodClass.NORMAL_WATER)) >= least:
+            yield (
+                f"{recent}, and the {unknown:,.0f} ha of water that it saw too are taken as normal. Any flood that had "
+                "begun by then is missing. Give --reference-water for all the scene, or a pass from the dry season."
+            )
 
     def _sort(self, strip: Strip, earlier: FloodMap | None) -> Strip:
         """Sort a strip's water into flood, seasonal and normal water. Where no reference knows, it stays water."""
@@ -151,21 +196,24 @@ class References(Stage):
             if layer.occurrence is not None:
                 occurrence = np.where(occurrence == NODATA, layer.occurrence[codes.take(wet)], occurrence)
                 bands[OCCURRENCE] = on_water(occurrence, NODATA)
-            if not isinstance(self.source, MapSource) or self.source.provenance.get("model"):
-                bands[_PERMANENT] = layer.is_permanent(codes) | bands.get(_PERMANENT, False)
+            # Someone else's map may leave out the rivers. One that says which pass saw each pixel is floodvit's own.
+            if not isinstance(self.source, MapSource) or self.source.provenance.get("model") or PASS in strip.auxiliary:
+                bands[PERMANENT] = layer.is_permanent(codes) | bands.get(PERMANENT, False)
+        # A stored map's water keeps the class that it has.
+        unsorted = classes.take(wet) == FloodClass.WATER
         if earlier:
             before = _REGIME_BEFORE[earlier.reprojected(CLASSES, grid).take(wet)]
-            on_land = (
-                (regime == WaterRegime.DRY) & np.isin(occurrence, (0, NODATA)) & (before == WaterRegime.WET_BEFORE)
-            )
+            in_both = before == WaterRegime.WET_BEFORE
+            on_dry = in_both & (regime == WaterRegime.DRY)
+            on_land = on_dry & np.isin(occurrence, (0, NODATA))
+            bands[WET_BEFORE_ON_DRY] = on_water(on_dry & (unsorted | (classes.take(wet) == FloodClass.FLOOD)))
+            bands[_WET_BEFORE_ONLY] = on_water(in_both & (_CLASS_OF_WATER[regime] == FloodClass.WATER))
             if BACKSCATTER in earlier.bands:
                 bands[WET_BEFORE_ON_LAND] = on_water(on_land)
             if MARKED_WATER in strip.auxiliary:
                 # An analyst has seen that it is water now, and the layer knows that it is usually land.
                 before[on_land & strip.auxiliary[MARKED_WATER].take(wet)] = WaterRegime.DRY
             regime = np.maximum(regime, before)
-        # A stored map's water keeps the class that it has.
-        unsorted = classes.take(wet) == FloodClass.WATER
         classes.put(wet[unsorted], _CLASS_OF_WATER[regime[unsorted]])
         return strip.with_bands(bands | {KNOWN_WATER: on_water(regime > WaterRegime.DRY)})
 

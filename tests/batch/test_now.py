@@ -110,6 +110,15 @@ def test_what_changed_since_the_last_pass_is_the_same_however_the_passes_arrive(
     ]
 
 
+def test_a_windy_pass_does_not_take_a_village_out_of_the_water(office, villages):
+    lake = square(top=190, left=0, side=60)
+    office.layers[1] = write(office.folder / "lake.tif", lake.astype("uint8"))
+    office.put(named(30), square() | lake), office.put(named(5), square(side=0))
+    office.run()
+    assert set(column(table(office.now, "places"), "status").values()) == {"unconfirmed"}
+    assert not table(office.now, "changes")
+
+
 def test_a_second_slice_adds_to_the_changes_and_an_alert_names_them(office, villages, told, monkeypatch):
     office.put(named(30), square(side=0))
     office.run()

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.crs import CRS
 from scipy.ndimage import binary_dilation, binary_erosion, label
-from shapely import box
+from shapely import Point, box
 
 from floodvit import InputError, map_scene
 from floodvit.cli import main
@@ -15,8 +15,8 @@ from floodvit.stages.neighbourhood import PATCH
 from floodvit.stages.possible import PossibleWater
 from floodvit.strip import Strip
 from tests.cli.test_correct import delivered
-from tests.layers import about, mapped, write_layer
-from tests.scenes import HAND_LABELLED, UTM, band, features, radar, square, write, write_radar
+from tests.layers import about, column, mapped, table, write_halves, write_layer
+from tests.scenes import HAND_LABELLED, OPTICAL, UTM, band, counts, features, optical, radar, square, write, write_radar
 
 CROPS, FAR, SAND = square(top=90, left=180, side=40), square(top=0, left=0, side=20), square(top=200, left=20, side=30)
 
@@ -87,6 +87,44 @@ def test_known_land_that_is_as_dark_in_both_passes_is_not_normal_water(tmp_path)
     assert (band(darker)[binary_erosion(SAND, iterations=3)] == 1).all()
 
 
+def flooded_twice(folder, day="20240622", sensor="radar", occurrence=0):
+    """The square is under water in both passes, and the sand looks so."""
+    name = folder / (f"{'S1A_IW' if sensor == 'radar' else 'S2A_MSIL2A'}_{day}T115700.tif" if day else "june.tif")
+    water = square() | SAND
+    before = write_radar(name, water) if sensor == "radar" else write(name, counts(optical(water)), OPTICAL)
+    layers = {"scene": write_radar(folder / "S1A_IW_20240704T115700.tif", water), "before": before}
+    if occurrence is not None:
+        layers["reference_water"] = write(folder / "occurrence.tif", np.full((256, 256), occurrence, "uint8"))
+    return layers
+
+
+@pytest.mark.parametrize(("sensor", "occurrence", "sand"), [("radar", 0, 6), ("radar", 3, 2), ("optical", 0, 2)])
+def test_flood_that_the_pass_of_days_before_saw_too_is_still_flood(tmp_path, monkeypatch, sensor, occurrence, sand):
+    monkeypatch.setattr("floodvit.sources.overlay._CHUNK_PIXELS", 256 * 20)
+    result = mapped(tmp_path, **flooded_twice(tmp_path, sensor=sensor, occurrence=occurrence))
+    np.testing.assert_array_equal(band(result), square() + sand * SAND)
+    assert "only 12 days older, and seems to have been flooded too: 100 ha" in result.summary["warnings"][-1]
+    marks = write_layer(tmp_path / "f.gpkg", [box(78, 78, 88, 178)], ["dry"])
+    assert main(["correct", str(result.folder), str(marks)]) == 0
+    assert delivered(result.folder).area_ha["flood"] == about(90)
+
+
+@pytest.mark.parametrize(
+    ("day", "overrides"), [("20240301", []), (None, []), ("20240622", ["reference.same_flood_days=0"])]
+)
+def test_wide_sand_in_a_dry_season_pass_is_not_flood_and_the_user_is_told(tmp_path, day, overrides):
+    result = mapped(tmp_path, *overrides, **flooded_twice(tmp_path, day))
+    np.testing.assert_array_equal(band(result), 6 * (square() | SAND))
+    assert "109 ha that are usually land" in result.summary["warnings"][-1]
+
+
+@pytest.mark.parametrize(("day", "is_told"), [("20240622", True), ("20240301", False)])
+def test_with_no_layer_the_water_of_a_recent_pass_is_normal_and_the_user_is_told(tmp_path, day, is_told):
+    result = mapped(tmp_path, **flooded_twice(tmp_path, day, occurrence=None))
+    assert result.area_ha["normal_water"] == about(109)
+    assert any("only 12 days older, and the 109 ha" in warning for warning in result.summary["warnings"]) == is_told
+
+
 def test_always_dark_ground_that_an_analyst_marks_as_water_is_flood(tmp_path):
     result = mapped(
         tmp_path, reference_water=write(tmp_path / "m.tif", np.zeros((256, 256), "uint8")), **passes(tmp_path)
@@ -129,6 +167,28 @@ def test_the_map_says_first_of_all_when_it_finds_little_of_the_permanent_water(t
     summary = mapped(tmp_path, scene=scene, reference_water=sea).summary
     assert summary["permanent_water_found_pct"] == pytest.approx(100 * calm_rows / 256, abs=0.1)
     assert ("of permanent water in view was found" in summary["warnings"][0]) == alarmed
+
+
+@pytest.mark.parametrize("is_windy", [True, False])
+def test_no_place_is_dry_on_a_map_that_missed_the_permanent_water_unless_an_analyst_says_so(tmp_path, is_windy):
+    sea, flood = np.indices((256, 256))[1] < 40, square(top=20, left=150, side=60)
+    points = [Point(180, 50), Point(80, 200), Point(200, 200)]
+    result = mapped(
+        tmp_path,
+        scene=write_radar(tmp_path / "a.tif", flood if is_windy else flood | sea),
+        reference_water=write(tmp_path / "sea.tif", sea.astype("uint8")),
+        places=write_layer(tmp_path / "v.geojson", points, ["Wet", "Near", "Far"]),
+        districts=write_halves(tmp_path / "d.geojson"),
+    )
+    status, access = ("unconfirmed", "unknown") if is_windy else ("dry", "no_cut_seen")
+    assert column(table(result, "places"), "status") == {"Wet": "flood", "Near": status, "Far": status}
+    others = dict.fromkeys(("Near", "Far", "West", "East"), access)
+    assert column(table(result, "priorities"), "access") == {"Wet": "in_water", **others}
+    assert result.summary["impact"]["places"]["dry"] == (0 if is_windy else 2)
+    assert column(table(result), "places_in_flood") == {"West": None if is_windy else 0, "East": 1}
+    marks = write_layer(tmp_path / "f.gpkg", [box(180, 180, 220, 220)], ["dry"])
+    assert main(["correct", str(result.folder), str(marks)]) == 0
+    assert column(table(result, "places"), "status") == {"Wet": "flood", "Near": status, "Far": "dry"}
 
 
 def test_a_real_chip_has_possible_water_with_its_reason(real, tmp_path):

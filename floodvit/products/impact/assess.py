@@ -15,7 +15,7 @@ from floodvit.grid import Grid
 from floodvit.products.impact.layers import Layers
 from floodvit.products.impact.levels import AdminLevel
 from floodvit.products.impact.measures import DEPTH_KEYS, LAND_COVER, TIME_COLUMNS, Passes, median_depths
-from floodvit.products.impact.status import STATUSES, Statuses
+from floodvit.products.impact.status import STATUSES, UNCONFIRMED, Statuses
 
 Row = dict[str, Any]
 PLACE_COLUMNS = (
@@ -56,10 +56,12 @@ def assess(layers: Layers, scene: Sums, units: list[list[Row]], places: list[Row
         for measure in _BY_DEPTH
         if (key := f"{measure}_by_depth") in scene
     }
+    # Unconfirmed places are counted as not observed, though their ground was.
+    in_view = {"places"} if any(row["status"] == UNCONFIRMED for row in places) else set()
     warnings = [
         f"The {measure.removesuffix('_km')} layer has nothing on the ground that was observed."
         for measure in _OF_LAYERS
-        if measure in scene and not observed(scene[measure][0])
+        if measure in scene.keys() - in_view and not observed(scene[measure][0])
     ]
     units = [sorted(rows, key=_severity) for rows in units]
     places = sorted(places, key=lambda row: (STATUSES.index(row["status"]), bool(row["old"])))

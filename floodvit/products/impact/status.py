@@ -14,26 +14,34 @@ from floodvit.floodmap.flood_map import FloodMap
 from floodvit.floodmap.zonal import COLUMN, COLUMN_OF_VALUE, Sums, Zones, find_spans, total
 from floodvit.grid import Grid
 from floodvit.products.impact.measures import BELOW_FLOOD_HA
-from floodvit.strip import BELOW_FLOOD, CLASSES
+from floodvit.stages.self_check import SelfCheck
+from floodvit.strip import BELOW_FLOOD, CLASSES, MARKED_DRY
 
 #: The radius of the ground that decides a place's status, in metres.
 STATUS_M = 150
 #: What covers less than this share of that ground is a speck, and decides nothing.
 _SPECK = 0.1
 PROBABLY_BELOW_WATER, NO_POSITION = "probably_below_water", "no_position"
+#: It looks dry, on a map that failed its `SelfCheck`.
+UNCONFIRMED = "unconfirmed"
 #: Every status, in the order of places.csv.
 STATUSES = (
     *(flood_class.label for flood_class in HARMFUL),
     PROBABLY_BELOW_WATER,
-    *("possible_water", "normal_water", "not_observed", "outside", NO_POSITION, "dry"),
+    *("possible_water", "normal_water", UNCONFIRMED, "not_observed", "outside", NO_POSITION, "dry"),
 )
 
 
 class Statuses(NamedTuple):
     """Each array has an entry for every place."""
 
-    classes: np.ndarray  #: the `FloodClass` that it is counted under
+    classes: np.ndarray  #: the `FloodClass` of the ground that it stands on
     labels: np.ndarray  #: one of `STATUSES`
+
+    @property
+    def counted(self) -> np.ndarray:
+        """The `FloodClass` that each is counted under. One that is not known to be dry is not counted as dry."""
+        return np.where(self.labels == UNCONFIRMED, np.uint8(FloodClass.NOT_OBSERVED), self.classes)
 
 
 def circles(pixels: np.ndarray, radius_m: float, grid: Grid) -> Zones:
@@ -78,6 +86,9 @@ def judge_places(pixels: np.ndarray, sums: Sums, flood_map: FloodMap) -> Statuse
         hidden, below = (sums[key][:, COLUMN[FloodClass.NOT_OBSERVED]] for key in ("ha", BELOW_FLOOD_HA))
         is_below = (below >= hidden / 2) | (flood_map.sample(BELOW_FLOOD, pixels.clip(0)) & (below >= speck))
         labels[(classes == FloodClass.NOT_OBSERVED) & is_below] = PROBABLY_BELOW_WATER
+    if SelfCheck.of(flood_map).has_failed:
+        marked = flood_map.sample(MARKED_DRY, pixels.clip(0)) if MARKED_DRY in flood_map.bands else np.False_
+        labels[(classes == FloodClass.DRY) & ~marked] = UNCONFIRMED
     labels[~placed] = NO_POSITION
     return Statuses(classes, labels)
 

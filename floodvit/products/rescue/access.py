@@ -12,6 +12,7 @@ from floodvit.products.impact.roads import Roads
 from floodvit.products.rescue.ground import Way, ground_of, ways_over_land
 from floodvit.products.rescue.roadways import Roadways, find_roadways
 from floodvit.products.rescue.sites import Sites
+from floodvit.stages.self_check import SelfCheck
 
 IN_WATER, CUT_OFF, UNKNOWN, NO_CUT_SEEN = "in_water", "possibly_cut_off", "unknown", "no_cut_seen"
 #: A unit is possibly cut off when this much of its dry ground is ringed.
@@ -90,6 +91,9 @@ class Overland:
             ),
             (UNKNOWN, "the way out was not observed, or may be under water"): (
                 share(by_land == Way.DOUBTFUL, flood_class == FloodClass.DRY) >= 0.5
+            ),
+            (UNKNOWN, "the map missed most of the permanent water, so it may have missed flood here"): (
+                np.full(len(samples), SelfCheck.of(self.flood_map).has_failed)
             ),
             (NO_CUT_SEEN, ""): np.ones(len(samples), bool),
         }
