@@ -65,7 +65,7 @@ class FasterDevice:
 
     def __init__(self, open_gpu: Callable[[], Runtime], cpu: Runtime, tile_shape: tuple[int, int, int]) -> None:
         self._gpu, self._cpu, self._tile_shape = cache(open_gpu), cpu, tile_shape
-        self._seconds_a_tile = cache(self._trial)
+        self._seconds_a_tile: Callable[..., float] = cache(self._trial)
         self._tiles_done, self._is_worth_starting, self._resting_until = 0, False, 0.0
         self.name, self.warnings = cpu.name, cpu.warnings
 

@@ -86,7 +86,7 @@ def _runs(people: np.ndarray) -> tuple[float, bool, float]:
     lengths = np.diff(starts, append=len(padded))[inhabited]
     usual = np.abs(lengths - np.median(lengths).round()) <= 1
     length = lengths[usual].mean() if usual.any() else lengths.mean()
-    return float(length), length >= 2.5 and usual.mean() >= 0.6, float(inhabited[1:][inhabited[:-1]].mean())
+    return float(length), bool(length >= 2.5 and usual.mean() >= 0.6), float(inhabited[1:][inhabited[:-1]].mean())
 
 
 def _aligned(people: np.ndarray) -> float:

@@ -95,7 +95,7 @@ def _add_silt(batch: Batch, rng: RandomGenerator) -> None:
 def _flood_lowland(batch: Batch, rng: RandomGenerator) -> tuple[Tensor, Tensor]:
     """As `water_shapes`, but the shore follows the chip's own fields and hedges, as if dark ground lay low."""
     red = "red" if "red" in batch.bands else "nir"
-    ground = _band(batch, rng.host.choice([red, "nir", batch.bands[-1]])).nan_to_num(0.1)
+    ground = _band(batch, str(rng.host.choice([red, "nir", batch.bands[-1]]))).nan_to_num(0.1)
     ground = (ground - ground.mean((2, 3), keepdim=True)) / (ground.std((2, 3), keepdim=True) + 0.005)
     height = ground * rng.uniform(batch, 0.3, 1) + rng.fractal(batch, int(rng.host.integers(1, 4)))
     share = (0.5 + (rng.uniform(batch, -1.2, 1.5) - height) * rng.uniform(batch, -0.5, 2).exp()).clamp(0, 1)
@@ -159,8 +159,8 @@ def _add_clouds(batch: Batch, rng: RandomGenerator) -> None:
     """Draw a cloud field and, shifted, its shadow. What they hide is labelled hidden."""
     values, label, _ = batch
     size, wavelength = label.shape[-1], batch.per_band(_WAVELENGTH_UM)
-    cells = max(1, rng.host.choice([1, 2, 3, 5, 8, 14]) * size // 128)
-    field = rng.fractal(batch, int(cells), rng.host.uniform(0.45, 0.7), scale=2)
+    cells = max(1, int(rng.host.choice([1, 2, 3, 5, 8, 14])) * size // 128)
+    field = rng.fractal(batch, cells, rng.host.uniform(0.45, 0.7), scale=2)
     level = torch.where(rng.uniform(batch) < 0.85, rng.uniform(batch, 0, 1.4), rng.uniform(batch, -2.5, 0.5))
     depth = (field - level).relu()
     opacity = 1 - (-depth * rng.uniform(batch, 0.2, 2.2).exp()).exp()

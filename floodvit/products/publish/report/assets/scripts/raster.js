@@ -20,7 +20,7 @@ function reader({ runs: packed, step }) {
     if (column < 0 || row < 0 || column >= width || row >= height) return OUTSIDE;
     const [x, y] = [(column / step) | 0, (row / step) | 0];
     let low = rowStarts[y];
-    for (let high = rowStarts[y + 1] - 1; low < high; ) {
+    for (let high = rowStarts[y + 1] - 1; low < high;) {
       const middle = (low + high) >> 1;
       if (stops[middle] > x) high = middle;
       else low = middle + 1;
