@@ -11,7 +11,7 @@ import shapely
 import xxhash
 
 from floodvit.classes import LAND, OBSERVED, WET, FloodClass
-from floodvit.errors import InputError, NoOverlapError
+from floodvit.errors import InputError, NoOverlapError, listed
 from floodvit.fields import files, option, switch
 from floodvit.floodmap.flood_map import FloodMap
 from floodvit.floodmap.zonal import Breakdown, Zones, pixels_at, zonal_statistics
@@ -80,11 +80,7 @@ def _compare(delivery: Path, truth: str, config: CompareConfig) -> Comparison:
             found = agreement[np.where(pixels < 0, FloodClass.OUTSIDE, flood_map.sample(CLASSES, pixels)), truths]
             # Each kind of agreement has the value of some class, and so a column.
             sums = [zones.count_points(pixels, found, grid)[:, : len(Agreement)] for zones in zonings]
-            warnings += all_warnings(points)
-            if left := np.count_nonzero(found == Agreement.NOT_COMPARED):
-                warnings.append(
-                    f"{left} of the {len(found)} points have no verdict, or lie off the ground that was mapped."
-                )
+            warnings += [*all_warnings(points), *_left_out(points, shapes, found)]
             write_points(shapes, found, made.files)
             write_agreement_map(flood_map, CLASSES, made.files, (pixels, found))
         elif mask:
@@ -137,6 +133,17 @@ def _place(layers: list[Layer], flood_map: FloodMap) -> tuple[np.ndarray, np.nda
     placed = grid.to_pixels(shapes)
     truths = np.concatenate([as_classes(read_verdicts(layer)) for layer in layers])
     return shapes, pixels_at(shapely.get_x(placed), shapely.get_y(placed), grid), truths
+
+
+def _left_out(layers: list[Layer], shapes: np.ndarray, found: np.ndarray) -> Iterator[str]:
+    """Warnings of the points that were not compared."""
+    unplaced = np.count_nonzero(shapely.is_missing(shapes))
+    if unplaced:
+        faults = [fault for layer in layers for fault in layer.faults if fault]
+        why = f": {listed(faults)}" if faults else ""
+        yield f"No position can be used for {unplaced} of the {len(found)} points{why}."
+    if left := np.count_nonzero(found == Agreement.NOT_COMPARED) - unplaced:
+        yield f"{left} of the {len(found)} points have no verdict, or lie off the ground that was mapped."
 
 
 def _strips(ours: RasterFile, truth: Mask | None, agreement: np.ndarray) -> Iterator[Strip]:

@@ -61,7 +61,7 @@ def read_health(ledger: Ledger, max_silence_h: float = 0, max_data_age_h: float 
     troubles += [("now", f"The evacuation list is out of date: {note}") for note in notes.get("now", ())]
     (newest,) = ledger.one(f"SELECT 60 * max(minute) {_DELIVERED}")
     no_pass_from = age_h and (newest or 0) + age_h * 3600
-    if no_pass_from and no_pass_from < now:
+    if age_h and no_pass_from and no_pass_from < now:
         troubles.append(("no_pass", f"No pass from the last {duration(age_h)} has been mapped."))
     silent_from = min((row["succeeded"] + silence_h * 3600 for row in sources if row["succeeded"]), default=None)
     listed = [{"kind": kind, "text": f"{text.rstrip('.')}."} for kind, text in troubles]

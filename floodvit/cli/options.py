@@ -117,17 +117,9 @@ def settings[T](schema: type[T], name: str, arguments: argparse.Namespace, value
     """The command's typed settings. With --show-config, print them and exit."""
     from omegaconf import OmegaConf
 
-    from floodvit.config import key_of, load_config
+    from floodvit.config import load_config
 
     overrides = list(filter(_is_override, arguments.words))
-    keys = [*map(key_of, overrides), *_options(arguments)]
-    for key, setting, _ in declared(schema):
-        if setting.is_file and keys.count(key) > 1:
-            raise InputError(
-                key,
-                "it is set twice, so one would be dropped",
-                f"Give it once, or repeat {setting.flag or 'it in one list'}",
-            )
     config = load_config(
         schema, name, overrides, _options(arguments) | (values or {}), getattr(arguments, "config", None)
     )

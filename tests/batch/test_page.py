@@ -115,6 +115,15 @@ def test_it_prints_with_absolute_dates(event, visit):
     assert " ago" not in text
 
 
+def test_no_column_is_cut_off_on_paper(event, visit):
+    """The width is that of A4 within its margins."""
+    page = visit(event.out / "index.html", 710, 1000)
+    page.emulate_media(media="print")
+    table = page.locator(".districts")
+    assert table.locator("thead th").count() == 12
+    assert table.bounding_box()["width"] <= 710
+
+
 def test_without_a_map_the_page_still_gives_the_ledgers_figures(office, visit):
     office.run()
     expect(visit(office.out / "index.html").locator("h1")).to_have_text("No pass yet")

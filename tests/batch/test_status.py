@@ -78,3 +78,10 @@ def test_a_run_with_nothing_new_loads_nothing_heavy(office):
     loaded = subprocess.check_output([sys.executable, "-c", program, *office.words()], text=True).split()
     assert "floodvit.batch.run" in loaded
     assert not {"torch", "openvino", "pandas", "pystac", "apprise", "distributed", "jinja2"} & set(loaded)
+
+
+def test_a_long_wait_for_a_pass_is_told_in_days(office, capsys):
+    office.put(named(14 * 24))
+    office.run()
+    assert main(["status", str(office.out)]) == 1
+    assert "STALE. No pass from the last 13 days has been mapped." in capsys.readouterr().out

@@ -116,6 +116,15 @@ def test_field_points(capsys, truth):
     assert "1 of the 6 points" in summary["warnings"][0]
 
 
+def test_a_point_whose_position_cannot_be_read_is_named_by_its_line(capsys):
+    path = Path(as_csv("seen", ("dry", "water")))
+    path.write_text(path.read_text() + "P,near the school,26.2,water\n")
+    assert compared(capsys, path)["warnings"] == [
+        "No position can be used for 1 of the 7 points: line 8: 'near the school' is not a longitude.",
+        "1 of the 7 points have no verdict, or lie off the ground that was mapped.",
+    ]
+
+
 @pytest.mark.parametrize(
     ("truth", "cause"),
     [
