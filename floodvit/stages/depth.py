@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 
 #: A surface that is less sure than this gives no depth.
 _MAX_ERROR_M = 2
+#: Nor does water whose depth is less sure than this, once the DEM's own errors are added.
+_MAX_UNCERTAINTY_M = 5
 #: Nor does water on ground that the DEM puts this far above the surface, besides twice its noise: that is a canopy.
 _MAX_ABOVE_M = 1.5
 #: The surface's level is worked out once for this many pixels of a row.
@@ -103,7 +105,7 @@ class Depth(Stage):
         elif flood_class == FloodClass.NORMAL_WATER:
             yield "Normal water has no depth, since a DEM does not know its bed."
         elif flood_class in HARMFUL:
-            yield "This water has no depth: too little of its shore can be used, or the DEM does not show its bed."
+            yield "This water has no depth: its shore gives no level, or the DEM does not show its bed."
         elif is_below:
             yield "This spot lies below the surface of the flood beside it, and is joined to that flood."
 
@@ -137,6 +139,7 @@ class Depth(Stage):
         relief = np.maximum(block.relief[rows // step - block.top, columns // step] - 2 * surface.noise_m**2, 0)
         lost = relief * min(1, max(self.dem.cell_m) / RELIEF_M) ** 2
         error = np.sqrt(surface.error[pool] ** 2 + surface.noise_m**2 + lost)
+        level[error > _MAX_UNCERTAINTY_M] = np.nan
 
         first = strip.top // step - block.top - 1
         heights = block.heights[first : first + -(-len(water) // step) + 2]
@@ -217,6 +220,7 @@ def _depths(noise_m: float) -> np.ndarray:
     # Smoothing has taken out about half of the noise's variance.
     error = max(noise_m / np.sqrt(2), 0.01)
     metres = _DIFFERENCES - error * ndtri_exp(log_ndtr(_DIFFERENCES / error) - np.log(2))
-    stored = np.clip(np.round(metres / DEPTH.step), 1, NODATA - 1).astype(np.uint8)
+    # What is too deep to store is too deep for a flood, and becomes no data.
+    stored = np.clip(np.round(metres / DEPTH.step), 1, NODATA).astype(np.uint8)
     stored[max(-_MAX_ABOVE_M - 2 * noise_m, _DIFFERENCES[0]) >= _DIFFERENCES] = NODATA
     return stored

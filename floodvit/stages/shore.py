@@ -47,6 +47,8 @@ class Shore(NamedTuple):
     pools: Regions  #: the water, cut up by squares. A pool is joined within itself, and to those that it borders
     side: int  #: of those squares, in pixels
     stretches: np.ndarray  #: of `STRETCH`
+    #: Of `STRETCH` too: the edges that are too straight or flat to give a level, though the land past them was seen.
+    limits: np.ndarray
 
 
 def find_shore(draft: Draft, ground: Ground) -> Shore:
@@ -70,7 +72,9 @@ def find_shore(draft: Draft, ground: Ground) -> Shore:
         return runs["row"] // side * (grid.width // side + 1) + runs["start"] // side
 
     pools = find_regions(water(), square, grid, draft.stored.folder / "pools")
-    return Shore(pools, side, np.concatenate(stretches))
+    edges = np.concatenate(stretches)
+    is_limit = edges["weight"] == 0
+    return Shore(pools, side, edges[~is_limit], edges[is_limit])
 
 
 def _edges(draft: Draft, window: Window, classes: np.ndarray, wet: np.ndarray, own: slice, step: int) -> np.ndarray:
@@ -94,7 +98,10 @@ def _edges(draft: Draft, window: Window, classes: np.ndarray, wet: np.ndarray, o
 
 
 def _stretches(edges: np.ndarray, wet: np.ndarray, top: int, ground: Ground, pixel_m: tuple[float, ...]) -> np.ndarray:
-    """Sum up the `_edges` of a window that starts at row ``top``, by square and by the water that they belong to."""
+    """Sum up the `_edges` of a window that starts at row ``top``, by square and by the water that they belong to.
+
+    A stretch that is no shore has no weight.
+    """
     import cv2
 
     (rows, columns, down, across), step = edges, ground.step
@@ -136,7 +143,8 @@ def _stretches(edges: np.ndarray, wet: np.ndarray, top: int, ground: Ground, pix
     out["weight"] = out["length"] / 1000 * mean(weight) * (_UNALIGNED_WEIGHT + (alignment * out["rises"].clip(0)) ** 2)
 
     is_contour = mean(climb) / 3 >= np.maximum(2 * np.abs(mean(along)), _MIN_GRADIENT * step * np.mean(pixel_m))
-    return out[(mean(slope) > 0) & (is_contour | ~_is_straight(stretch, y, x, across != 0))]
+    out["weight"] *= (mean(slope) > 0) & (is_contour | ~_is_straight(stretch, y, x, across != 0))
+    return out
 
 
 def _is_straight(stretch: np.ndarray, y: np.ndarray, x: np.ndarray, is_upright: np.ndarray) -> np.ndarray:

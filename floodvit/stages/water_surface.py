@@ -33,6 +33,13 @@ _HELD_SIGMAS = 2
 _DRIFT = 0.1
 #: The waterline may be misplaced on the DEM by this share of a cell, the same way all along a shore.
 _SHIFT = 0.25
+#: A surface overhangs an edge where it stands this far above the land there, besides the DEM's noise up to as much.
+_OVERHANG_M = 2
+#: One that overhangs more than this share of the edge near it was fitted to a hillside that the water only touches, as
+#: terraced fields do. The share grows with the water's span, since a wide flood has false edges round what hides it.
+_OVERHANG_SPANS_M, _OVERHANG_SHARES = (1500, 3000), (0.5, 0.9)
+#: A surface that falls by more than this, in metres a kilometre, follows a slope and is no flood's.
+_MAX_TILT = 5
 _LEAST_RESIDUAL_M = 0.05
 #: The standard deviation of normal errors, over their median size.
 _MEDIAN_TO_SIGMA = 1.48
@@ -43,7 +50,7 @@ class WaterSurface:
     grid: Grid
     pools: Regions
     planes: np.ndarray  #: (3, pool): the level in metres at the grid's corner, and its change by row and by column
-    error: np.ndarray  #: each pool's standard error in metres. Both are NaN where there is too little shore
+    error: np.ndarray  #: each pool's standard error in metres. Both are NaN where there is no level to give
     #: For each pool, the square root of its water body's area, and less if the DEM barely shows what holds that water.
     span_m: np.ndarray
     noise_m: float = 0  #: the standard deviation of the DEM's heights about the surface, along the shore
@@ -62,7 +69,13 @@ class WaterSurface:
             return cls(grid, pools, planes, error, np.zeros(len(error)))
         fit = _Fit(shore.stretches[fitted[pool]], (fitted.cumsum() - 1)[pool[fitted[pool]]])
         middles = grid.metres(pools.middle[fitted]).T / 1000
-        planes[:, fitted], error[fitted], noise = fit.solve(_laplacian(shore, fitted), area[fitted], middles)
+        laplacian = _laplacian(shore, fitted)
+        diffuse = _solver(_RANGE_KM**2 * laplacian, area[fitted])
+        planes[:, fitted], error[fitted], noise = fit.solve(laplacian, diffuse, middles)
+        overhung = _overhung_share(shore, planes, fitted, diffuse, _OVERHANG_M + min(noise, _OVERHANG_M))
+        unheld = np.hypot(*planes[1:]) > _MAX_TILT
+        unheld[fitted] |= overhung > np.interp(span[fitted], _OVERHANG_SPANS_M, _OVERHANG_SHARES)
+        planes[:, unheld], error[unheld] = np.nan, np.nan
         planes[1:] *= km[:, None]
         rising = shore.stretches["rises"] * shore.stretches["length"]
         rises, spread = (in_group(body, np.bincount(pool, rising**power, len(body))) for power in (1, 2))
@@ -72,6 +85,17 @@ class WaterSurface:
     def level(self, pool: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Metres, on these pools' planes at these positions on the map, which may lie beyond the water."""
         return self.planes[0, pool] + self.planes[1, pool] * rows + self.planes[2, pool] * columns
+
+
+def _overhung_share(shore: Shore, planes: np.ndarray, among: np.ndarray, diffuse: Any, metres: float) -> np.ndarray:
+    """For some pools, the share of the edge near each that lies ``metres`` under the planes, whose tilts are per km."""
+    edges = np.concatenate([shore.stretches, shore.limits])
+    pool = shore.pools.at(edges["pixel"])
+    level, by_y, by_x = planes.take(pool, axis=1)
+    is_under = level + by_y * edges["y"] + by_x * edges["x"] - edges["height"] > metres
+    lengths = [np.bincount(pool, edges["length"] * part, len(among))[among] for part in (is_under, 1)]
+    under, whole = diffuse(np.column_stack(lengths)).T
+    return under / np.maximum(whole, 1e-300)
 
 
 def _laplacian(shore: Shore, among: np.ndarray) -> Any:
@@ -93,14 +117,13 @@ class _Fit:
             stretches[key].astype(float) for key in ("y", "x", "height", "weight")
         )
 
-    def solve(self, laplacian: Any, area: np.ndarray, middles: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """Each pool's plane and its standard error, and the DEM's noise. ``area`` is in square kilometres."""
-        y, x, height, weight = self.y, self.x, self.height, self.prior
-        diffuse = _solver(_RANGE_KM**2 * laplacian, area)
+    def solve(self, laplacian: Any, diffuse: Any, middles: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """Each pool's plane and its standard error, and the DEM's noise. ``diffuse`` spreads sums over the pools."""
+        y, x, height, weight, pools = self.y, self.x, self.height, self.prior, middles.shape[1]
 
         def nearby(*values: np.ndarray) -> np.ndarray:
             """For each pool, the weighted mean of each of the values over the shore near it."""
-            sums = diffuse(np.column_stack([np.bincount(self.pool, weight * one, len(area)) for one in (1, *values)]))
+            sums = diffuse(np.column_stack([np.bincount(self.pool, weight * one, pools) for one in (1, *values)]))
             return np.ascontiguousarray(sums[:, 1:].T / np.maximum(sums[:, 0], 1e-300))
 
         for turn in range(_ROUNDS):
@@ -112,8 +135,8 @@ class _Fit:
             weight = self._reweighted(self._residuals(planes), turn < _CLIMBING_ROUNDS)
 
         stiffness = _STIFFNESS_KM * self.prior.sum() / self.stretches["length"].sum() * 1000
-        held = np.bincount(self.pool, weight, len(area)) + 1e-9
-        pull = np.bincount(self.pool, weight * self._residuals(planes), len(area))
+        held = np.bincount(self.pool, weight, pools) + 1e-9
+        pull = np.bincount(self.pool, weight * self._residuals(planes), pools)
         misfit, slope = nearby(self._residuals(planes) ** 2, self.stretches["slope"])
         planes[0] += _solver(stiffness * laplacian, held)(pull)
 

@@ -15,6 +15,7 @@ from floodvit.cli import main
 from floodvit.config import load_config
 from floodvit.floodmap.flood_map import FloodMap
 from floodvit.settings import AssessConfig
+from floodvit.simulation import write_demo
 from floodvit.sources.backdrop import Backdrop
 from floodvit.sources.mask import open_mask
 from floodvit.stages.stage import Workspace
@@ -115,6 +116,36 @@ def test_too_little_shore_gives_no_depth(tmp_path, case):
     flood_map = assessed(tmp_path, mask, heights)
     assert np.isnan(metres(flood_map)).all()
     assert not read(flood_map, BELOW_FLOOD).any()
+
+
+@pytest.mark.parametrize("outline", ["fields", "ragged"])
+@pytest.mark.parametrize("hill_m", [6, 12, 80])
+def test_paddies_at_the_foot_of_a_hill_do_not_take_its_level(tmp_path, outline, hill_m):
+    rng = np.random.default_rng(1)
+    down, across = np.abs(ROWS + COLUMNS // 5 - 148), np.abs(COLUMNS - ROWS // 5 - 103)
+    ragged = np.hypot(ROWS - 128, COLUMNS - 128) + ndimage.gaussian_filter(rng.normal(size=WET.shape), 3) * 40 < 55
+    paddies = ragged if outline == "ragged" else ((down < 55) & (across < 18)) | ((down < 25) & (across < 55))
+    heights = 100 + hill_m * np.exp(np.minimum((73 - ROWS[1::3, 1::3]) / 25, 2)) + rng.normal(size=(85, 85))
+    dem = write(tmp_path / "rough.tif", heights.astype("float32"), transform=UTM @ Affine.scale(3))
+    flood_map = assessed(tmp_path, paddies, dem, cover(tmp_path, 40, ROWS >= 0))
+    assert not (metres(flood_map) > 3).any()
+    if hill_m > 6:
+        assert np.isnan(metres(flood_map)[paddies]).mean() > 0.99
+        assert not read(flood_map, BELOW_FLOOD).any()
+
+
+def test_a_pit_too_deep_to_store_has_no_depth(tmp_path):
+    depth = metres(assessed(tmp_path, WET, VALLEY - 40 * square(top=120, left=120, side=16)))
+    assert np.isnan(depth[124:132, 124:132]).all()
+    assert np.abs(depth - TRUTH)[WET & (ROWS < 100)].mean() < 0.1
+
+
+def test_the_demo_has_no_deep_paddy(tmp_path):
+    scene, values = write_demo(tmp_path)
+    result = mapped(tmp_path, scene=scene, dem=values["terrain.dem"], reference_water=values["reference.water"])
+    depth, is_flood = band(result, "depth"), band(result) == FloodClass.FLOOD
+    assert depth[depth != 255].max() < 50
+    assert (depth[is_flood] != 255).mean() > 0.95
 
 
 def test_a_scene_gets_depth_but_not_on_normal_water_or_where_the_dem_has_a_gap(tmp_path):
