@@ -186,7 +186,7 @@ class TestRoadsAndPlaces:
             ("Dry", "dry", "West"),
         ]
         assert column(table(result), "places_in_flood") == {"East": 2, "West": 1}
-        assert "1 of the places in clinics.csv have no position" in result.summary["warnings"][0]
+        assert "1 of the places in clinics.csv has no position" in result.summary["warnings"][0]
 
     def test_a_unit_counts_the_places_that_are_listed_within_it(self, tmp_path):
         # The border runs through column 108, east of that pixel's centre. The first place is between the two.

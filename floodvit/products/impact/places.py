@@ -60,8 +60,9 @@ def _place(layers: list[Layer], warnings: list[str], grid: Grid, area: shapely.G
         if lost := np.flatnonzero(shapely.is_missing(points)).tolist():
             lost.sort(key=lambda index: not faults.get(index))
             shown = listed([f"{own[index]} ({faults[index]})" if faults.get(index) else own[index] for index in lost])
-            cause = f"{len(lost)} of the places in {layer.path.name} have no position that can be used"
-            warnings.append(f"{cause}, so their state is unknown: {shown}.")
+            have, their = ("has", "its") if len(lost) == 1 else ("have", "their")
+            cause = f"{len(lost)} of the places in {layer.path.name} {have} no position that can be used"
+            warnings.append(f"{cause}, so {their} state is unknown: {shown}.")
         names, titles = names + own, titles + [layer.name] * len(own)
         shapes.append(points)
     points = np.concatenate(shapes)
