@@ -4,11 +4,12 @@ import copy
 import math
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from lightning import LightningModule
 from timm.models import VisionTransformer
-from timm.optim import Muon
+from timm.optim import Muon, muon
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Subset
 
@@ -37,6 +38,15 @@ def _published_parameters(network: torch.nn.Module) -> set[Tensor]:
     if vits := [module for module in encoder.modules() if isinstance(module, VisionTransformer)]:
         return set(vits[0].parameters())
     return set() if isinstance(encoder, FloodEncoder) else set(encoder.parameters())
+
+
+class _Float32Muon(Muon):
+    """timm orthogonalises each update in bfloat16, and has no option for it. Emulated, that is most of a step's time."""
+
+    def step(self, closure: Any = None) -> Any:
+        orthogonalise = partial(muon.zeropower_via_newtonschulz, dtype=torch.float32)
+        with patch.object(muon, "zeropower_via_newtonschulz", orthogonalise):
+            return super().step(closure)
 
 
 class SegmentationTask(LightningModule):
@@ -85,7 +95,8 @@ class SegmentationTask(LightningModule):
         settings = [{"params": params, "lr": lr, "weight_decay": decay} for (lr, decay), params in groups.items()]
         optimizer: torch.optim.Optimizer
         if config.optimizer == "muon":
-            optimizer = Muon(settings, nesterov=True, betas=(0.9, 0.99))
+            kind = Muon if "bf16" in self.trainer.precision else _Float32Muon
+            optimizer = kind(settings, nesterov=True, betas=(0.9, 0.99))
         else:
             optimizer = torch.optim.AdamW(settings, betas=(0.9, 0.99), foreach=True)
         steps = config.epochs * config.steps_per_epoch

@@ -242,3 +242,10 @@ def test_two_processes_train_one_model(chips, tmp_path):
     assert (output.count("epoch 2"), output.count("Model:")) == (1, 1)
     assert torch.load(tmp_path / "run/resume.ckpt")["global_step"] == 6
     assert read_checkpoint(tmp_path / "run/model.safetensors").card.provenance["fit"]["devices"] == 2
+
+
+def test_training_in_float32_does_nothing_in_bfloat16_which_many_processors_only_emulate(chips, tmp_path, monkeypatch):
+    types, multiply = set(), torch.addmm
+    monkeypatch.setattr(torch, "addmm", lambda *a, **more: types.add(a[0].dtype) or multiply(*a, **more))
+    assert train(chips, tmp_path, *TINY, "fit.epochs=1", "fit.steps_per_epoch=1", "fit.precision=32-true") == 0
+    assert types == {torch.float32}
