@@ -5,6 +5,8 @@ maps are joined.
 """
 
 import math
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -27,6 +29,7 @@ from floodvit.sources.times import SAME_PASS_MINUTES, utc_text
 
 _SAME_PASS = timedelta(minutes=SAME_PASS_MINUTES)
 _MAX_SIDE = 200_000
+_PERCENTAGE = re.compile(r"(?<= )(\d+)%")
 #: Memory grows with a scene's width, so a wider pass is mapped in panels, with a margin for the network's context.
 _MAX_WIDTH, _PANEL_WIDTH, _PANEL_MARGIN = 33_000, 21_000, 256
 
@@ -181,9 +184,16 @@ def _sensors(scenes: Iterable[Scene]) -> str:
 
 
 def _own_warnings(scenes: Sequence[Scene]) -> Iterable[str]:
-    for text in dict.fromkeys(text for scene in scenes for text in scene.warnings):
-        names = [scene.name for scene in scenes if text in scene.warnings]
-        yield text if len(names) == len(scenes) else f"{listed(names)}: {text}"
+    """Each is said once. Those that differ only in a percentage, as of a DEM's gap in each slice, give its range."""
+    alike = defaultdict[str, dict[int, str]](dict)
+    for number, scene in enumerate(scenes):
+        for text in scene.warnings:
+            alike[_PERCENTAGE.sub("%", text, 1)][number] = text
+    for texts in alike.values():
+        shares = sorted({int(found[1]) for text in texts.values() if (found := _PERCENTAGE.search(text))})
+        text = next(iter(texts.values()))
+        text = _PERCENTAGE.sub(f"{shares[0]}% to {shares[-1]}%", text, 1) if len(shares) > 1 else text
+        yield text if len(texts) == len(scenes) else f"{listed([scenes[number].name for number in texts])}: {text}"
 
 
 def _time_warnings(scenes: Sequence[Scene]) -> Iterable[str]:

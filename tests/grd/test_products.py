@@ -1,6 +1,7 @@
 """Each form that a GRD comes in, each command that takes one, and what is refused."""
 
 import json
+import re
 import shlex
 import zipfile
 
@@ -248,3 +249,14 @@ def test_a_batch_maps_each_product_once(tmp_path, dem):
     assert main(["batch", str(inbox), "-o", str(out), *settings]) == 0
     summaries = [json.loads(path.read_text()) for path in out.glob("**/S1A*/summary.json")]
     assert [summary["area_ha"]["water"] for summary in summaries] == pytest.approx([100, 100], abs=4)
+
+
+def test_slices_that_reach_past_the_dem_get_one_warning_between_them(tmp_path):
+    slices = [Pass(terrain=plain, shape=(280, 640), first_line=first) for first in (-280, 0)]
+    paths = [str(one.write(tmp_path, name=f"{NAME[:-1]}{n}.SAFE")) for n, one in enumerate(slices)]
+    dem = write_dem(tmp_path / "dem.tif", plain, east=0)
+    assert main(["predict", *paths, "--mosaic", "both", "-o", str(tmp_path), f"ingest.dem=[{dem}]"]) == 0
+    (warning,) = json.loads((tmp_path / "both/summary.json").read_text())["warnings"]
+    shares = re.fullmatch(r"The DEM does not cover about (\d+)% to (\d+)% of the scene\..*", warning).groups()
+    # The track leans 12 degrees, which moves each slice's middle by 300 m of its 6,400.
+    assert list(map(int, shares)) == pytest.approx([45, 55], abs=1)
