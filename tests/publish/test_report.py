@@ -382,3 +382,13 @@ def test_a_briefing_of_one_pass_gives_one_time_and_names_the_districts_that_it_d
     )
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     expect(page.locator("#paper")).to_contain_text("Not seen, and so unknown: Far.")
+
+
+def test_the_people_at_the_top_are_as_many_as_in_the_table(tmp_path):
+    """There are 5.6 in flood and 5.6 in seasonal water, so their sum is 11 and not 12."""
+    people = write(tmp_path / "people.tif", square().astype("float32") * 11.2 / 10_000)
+    usual = write(tmp_path / "occurrence.tif", np.tile(np.repeat(np.uint8([0, 30]), 128), (256, 1)))
+    district = write_layer(tmp_path / "district.geojson", [shapely.box(0, 0, 256, 256)], ["All"])
+    result = mapped(tmp_path, population=people, reference_water=usual, districts=district)
+    assert table(result)[0]["people_in_any_water"] == 11
+    assert re.search(r">11</\w+> people in water", (result.folder / "report.html").read_text("utf-8"))
