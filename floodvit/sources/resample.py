@@ -14,6 +14,8 @@ from floodvit.sources.overlay import reproject_to_match, window_under
 _BLOCK_M = 4000
 #: A strip is read in pieces of this many pixels across, since it lies aslant in a layer of another CRS.
 _PIECE_PIXELS = 5120
+#: A point on the edge between two cells is in the later one, as in GDAL. OpenCV would round it to the even one.
+_TIE = 1e-3
 
 
 def resample(
@@ -40,7 +42,7 @@ def _warp(values: np.ndarray, source: Grid, target: Grid, out: np.ndarray, fill:
     side = max(1, round(_BLOCK_M / max(target.pixel_m)))
     # Where the blocks' corners lie in the values. OpenCV counts from a pixel's centre.
     rows, columns = (np.arange(0, length + side, side) + 0.5 for length in target.shape)
-    corners = np.stack(source.position(*target.lonlat(*np.meshgrid(columns, rows))), axis=-1) - 0.5
+    corners = np.stack(source.position(*target.lonlat(*np.meshgrid(columns, rows))), axis=-1) - (0.5 - _TIE)
     for row, column in product(range(len(rows) - 1), range(len(columns) - 1)):
         block = out[row * side : (row + 1) * side, column * side : (column + 1) * side]
         four = corners[row : row + 2, column : column + 2].reshape(4, 2)
