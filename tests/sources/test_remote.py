@@ -103,7 +103,7 @@ def test_a_file_that_is_cut_short_replaced_or_served_without_ranges_is_refused(s
         with pytest.raises(InputError, match="changed while"):
             read_stored(dataset, [1], whole)
     with open_raster(cog[0]) as dataset, pytest.raises(InputError, match="truncated"):
-        read_stored(dataset, [1], whole)
+        read_stored(dataset, [1, 2], whole)
     server.fail("a b.tif", "whole")
     with pytest.raises(InputError, match="does not answer a range request"):
         opened(cog[0])
