@@ -31,7 +31,7 @@ from floodvit.sources.source import MapSource, Source
 from floodvit.stages.draft import Draft, in_parts
 from floodvit.stages.drainage import CELL_M, Drainage
 from floodvit.stages.stage import Stage, Statement, Workspace
-from floodvit.strip import CLASSES, HAND, HIGH, KNOWN_WATER, MARKED_WATER, PROBABILITY, STEEP, MapBand, Strip
+from floodvit.strip import CLASSES, HAND, HIGH, KNOWN_WATER, MARKED_WATER, PROBABILITY, STEEP, UNSURE, MapBand, Strip
 
 if TYPE_CHECKING:
     from floodvit.settings import PredictConfig
@@ -85,7 +85,7 @@ class Terrain(Stage):
     config: TerrainConfig
     excludes: bool  #: a map that is already made is only given its HAND
 
-    needs = (KNOWN_WATER, MARKED_WATER)
+    needs = (KNOWN_WATER, MARKED_WATER, UNSURE)
     provides = (HAND, STEEP, HIGH)
     unused = MappingProxyType({"terrain": None})
     is_optional = True
@@ -159,11 +159,17 @@ class Terrain(Stage):
         """The strip as a draft holds it, with `_Relief` for its classes."""
         hand, most = strip.auxiliary[HAND], self.config.max_height_m
         doubtful = is_any(strip.classes, (FloodClass.FLOOD, FloodClass.WATER)) & (hand != NODATA)
-        for vouched in strip.auxiliary.keys() & self.needs:
+        for vouched in strip.auxiliary.keys() & {KNOWN_WATER, MARKED_WATER}:
             doubtful &= ~strip.auxiliary[vouched]
         steep = doubtful & (slope > int(self.config.max_slope_deg)) & (hand > _steps(_BANK_M))
         doubtful = steep | (doubtful & (hand > _steps(most)))
         relief = is_any(strip.classes, WET).view(np.uint8)
+        if (unsure := strip.auxiliary.get(UNSURE)) is not None:
+            # The network's mere doubt counts for nothing where no error of the DEM's could let a flood stand.
+            settled = np.flatnonzero(unsure & (hand > _steps(most + _DEM_ERROR_M)) & (hand != NODATA))
+            settled = settled[slope.take(settled) > _LEVEL_DEGREES]
+            strip.classes.put(settled, FloodClass.DRY)
+            unsure.put(settled, False)
         sloping = np.where(hand[doubtful] > _steps(most + _DEM_ERROR_M), _Relief.HILL, _Relief.BANK)
         relief[doubtful] = np.where(slope[doubtful] > _LEVEL_DEGREES, sloping, _Relief.LEVEL)
         return strip.with_bands({_MAP_CLASSES: strip.classes, STEEP: steep})._replace(classes=relief)

@@ -10,6 +10,7 @@ from rasterio.warp import Resampling, calculate_default_transform, reproject
 from scipy.ndimage import binary_dilation, gaussian_filter, label, uniform_filter
 
 from floodvit import InputError, map_scene
+from floodvit.model.segmenter import ThresholdSegmenter
 from floodvit.simulation import simulate
 from floodvit.stages import drainage
 from tests.layers import about, mapped
@@ -267,7 +268,9 @@ def test_on_a_real_stack_the_floodplain_stays_and_only_high_ground_goes(real, tm
     result = map_scene(stack / "test_features", tmp_path, dem=stack / "nasadem/ayt12.tif", **layers)
     with rasterio.open(stack / "nasadem/ayt12.tif") as dem:
         heights, classes = dem.read(1), band(result)
-    changed, kept = (classes != plain) & ~((plain == 0) & (classes == 6)), np.isin(classes, (1, 2, 5))
+    settled, kept = (plain == 6) & (classes == 0), np.isin(classes, (1, 2, 5))
+    assert heights[settled].min() > np.median(heights[kept]) + 40
+    changed = (classes != plain) & ~((plain == 0) & (classes == 6)) & ~settled
     assert set(plain[changed]) == {1}
     assert kept.sum() > 0.9 * np.isin(plain, (1, 2, 5)).sum() > 1000
     assert np.percentile(heights[changed], 10) > np.percentile(heights[kept], 90)
@@ -282,3 +285,11 @@ def test_slope_is_that_of_pyflwdir_also_beside_gaps():
     known = np.pad(~np.isnan(heights[1:-1, 1:-1]), 1)
     ours = drainage._slope(heights, np.array([31.0, 27.0]))
     np.testing.assert_allclose(ours[known], np.degrees(np.arctan(theirs[known])), atol=0.01)
+
+
+def test_the_networks_doubt_makes_no_possible_water_far_up_a_hillside(tmp_path, monkeypatch):
+    monkeypatch.setattr(ThresholdSegmenter, "_water", lambda _, planes: 0.3 * (planes["crosspol"] < -22))
+    heights = terrace() + np.maximum(COLUMNS - 150, 0).astype("float32")
+    scene = write_radar(tmp_path / "a.tif", LOW | HIGH)
+    classes = band(mapped(tmp_path, scene=scene, dem=write(tmp_path / "dem.tif", heights)))
+    assert (classes[LOW] == 6).all() and (classes[HIGH] == 0).all()
