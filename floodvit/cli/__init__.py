@@ -55,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     warnings.filterwarnings("ignore", "Dataset has no geotransform")
     # Searching the libraries' objects for cycles, as they load and again at exit, is wasted time.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         arguments = _parse(list(sys.argv[1:] if argv is None else argv))
         return arguments.run(arguments)
@@ -65,6 +65,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         complain("interrupted")
         return 1
+
+
+def _skip_last_collection() -> None:
+    # Triton, which comes with torch, would print each of its objects as leaked.
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

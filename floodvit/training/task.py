@@ -41,7 +41,7 @@ def _published_parameters(network: torch.nn.Module) -> set[Tensor]:
 
 
 class _Float32Muon(Muon):
-    """timm orthogonalises each update in bfloat16, and has no option for it. Emulated, that is most of a step's time."""
+    """timm always orthogonalises an update in bfloat16. Emulated, that takes most of a step's time."""
 
     def step(self, closure: Any = None) -> Any:
         orthogonalise = partial(muon.zeropower_via_newtonschulz, dtype=torch.float32)

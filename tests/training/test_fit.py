@@ -238,7 +238,9 @@ def test_two_processes_train_one_model(chips, tmp_path):
     command = [sys.executable, "-m", "floodvit.train", chips, "-o", tmp_path / "run", *TINY]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"}
     settings = ["fit.devices=2", "fit.epochs=2", "fit.steps_per_epoch=3"]
-    output = subprocess.check_output([*command, *settings], env=environment, text=True, timeout=300)
+    done = subprocess.run([*command, *settings], env=environment, text=True, timeout=300, capture_output=True)
+    output = done.stdout
+    assert done.returncode == 0 and "leaked" not in done.stderr, done.stderr
     assert (output.count("epoch 2"), output.count("Model:")) == (1, 1)
     assert torch.load(tmp_path / "run/resume.ckpt")["global_step"] == 6
     assert read_checkpoint(tmp_path / "run/model.safetensors").card.provenance["fit"]["devices"] == 2
