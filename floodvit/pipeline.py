@@ -63,9 +63,9 @@ class Chain(NamedTuple):
         release_freed(source.grid)
         return flood_map
 
-    def describe(self, flood_map: FloodMap) -> dict[str, Any]:
-        """The part of summary.json that tells what was mapped, and how."""
-        statements = [stage.statement(flood_map) for stage in self.stages]
+    def describe(self, flood_map: FloodMap, credits: Sequence[str] = ()) -> dict[str, Any]:
+        """The part of summary.json that tells what was mapped, and how. ``credits`` join those of the stages."""
+        statements = [*(stage.statement(flood_map) for stage in self.stages), Statement({}, credits=credits)]
         return describe_map(self.source, flood_map, self.unused, statements)
 
 
@@ -97,8 +97,7 @@ def run(
         with _timed(seconds, "segment"):
             work = Workspace(delivery.scratch, Backdrop(opened.grid, delivery.scratch), progress, [watch])
             flood_map = chain.classify(work)
-        summary = chain.describe(flood_map)
-        summary["credits"] = list(dict.fromkeys([*summary["credits"], *assessment.layers.credits]))
+        summary = chain.describe(flood_map, assessment.layers.credits)
 
         with ExitStack() as resources, _background() as meanwhile:
             with _timed(seconds, "vectorize_and_write"):

@@ -20,8 +20,8 @@ from floodvit.context.datasets import Dataset
 from floodvit.context.index import Box, Index, Tile
 from floodvit.errors import InputError
 from floodvit.sources import remote
-from floodvit.sources.overlay import chunks, read_band
-from floodvit.sources.raster import grid_of, open_raster
+from floodvit.sources.overlay import chunks
+from floodvit.sources.raster import grid_of, open_raster, read_stored
 
 FORMAT_VERSION = 2
 #: About 10 km. Terrain correction looks 5 km beyond a pixel, and drainage 2.4 km.
@@ -135,7 +135,7 @@ class Server:
         with rasterio.open(path, "w", "GTiff", *grid.shape[::-1], 1, predictor=predictor, **profile, **layout) as out:
             out.update_tags(TIFFTAG_COPYRIGHT=dataset.credit, FLOODVIT_CONTEXT_VERSION=FORMAT_VERSION)
             for chunk in chunks(window, _BLOCK):
-                values, row = read_band(source, chunk), chunk.row_off - window.row_off
+                values, row = read_stored(source, [1], chunk)[0], chunk.row_off - window.row_off
                 np.copyto(values, dataset.nodata, where=np.isnan(values))
                 out.write(values.astype(dataset.dtype), 1, window=Window(0, row, grid.width, chunk.height))
                 yield (row + chunk.height) / grid.height

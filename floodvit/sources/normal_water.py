@@ -21,9 +21,9 @@ from floodvit.sources.overlay import (
     burn,
     chunks,
     open_tiles,
-    reproject_to_match,
     window_under,
 )
+from floodvit.sources.resample import resample
 from floodvit.sources.vectors import Kind, all_shapes, all_warnings, read_layers, require_near
 from floodvit.sources.verdicts import water_or_not
 from floodvit.sources.water_extent import covered_ground
@@ -186,9 +186,7 @@ def _raster(layer: RasterLayer, reading: Reading, grid: Grid) -> Reference:
         raise grid.no_overlap(subject)
 
     def read(top: int, rows: int) -> np.ndarray:
-        codes = np.full((rows, grid.width), _BEYOND, np.uint16)
-        reproject_to_match(lambda window: _read_codes(layer, window), layer.grid, grid.rows(top, rows), codes)
-        return codes
+        return resample(lambda window: _read_codes(layer, window), layer.grid, grid.rows(top, rows), np.uint16(_BEYOND))
 
     if dry_codes:
         warnings.append(

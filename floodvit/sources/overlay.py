@@ -158,11 +158,6 @@ def chunks(window: Window, step: int = 1, pixels: int | None = None) -> Iterator
         yield Window(window.col_off, top, window.width, min(rows, bottom - top))
 
 
-def read_band(dataset: DatasetReader, window: Window) -> np.ndarray:
-    """Stored values as float32, NaN where there is no data."""
-    return read_stored(dataset, [1], window)[0]
-
-
 def reproject_to_match(
     read: Callable[[Window], np.ndarray], source: Grid, target: Grid, out: np.ndarray, **warping: Any
 ) -> None:
