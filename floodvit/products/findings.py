@@ -6,6 +6,7 @@ All of it comes from one pass of zonal statistics over the map.
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from floodvit.floodmap.flood_map import FloodMap
@@ -16,11 +17,12 @@ from floodvit.products.impact.assess import Impact, Row, assess, place_rows, uni
 from floodvit.products.impact.layers import Layers, open_layers
 from floodvit.products.impact.measures import LAND_COVER, Passes, depth_breakdowns, flagged_amounts
 from floodvit.products.impact.review import Doubts
-from floodvit.products.impact.status import STATUS_M, circles, judge_places, standing_pixels
+from floodvit.products.impact.status import STATUS_M, circles, judge_places
 from floodvit.products.rescue.plan import Rescue, Survey, open_rescue
 from floodvit.products.rescue.priorities import Priorities
 from floodvit.products.rescue.sites import AROUND_M, lowland_amounts, place_sites, unit_sites
 from floodvit.sources.area import unit_name
+from floodvit.stages.self_check import SelfCheck
 
 if TYPE_CHECKING:
     from floodvit.settings import PredictConfig
@@ -75,6 +77,10 @@ class Counting:
     survey: Future[Survey] | None
     doubts: Doubts
 
+    @cached_property
+    def _check(self) -> SelfCheck:
+        return SelfCheck.of(self.flood_map, self.passes.times_utc)
+
     def add(self, polygons: Features) -> None:
         self.doubts.add(polygons)
 
@@ -84,7 +90,7 @@ class Counting:
         zones, sums = self._zonal_statistics()
         if places:
             # A place is counted under its status, so that every table agrees with places.csv.
-            statuses = judge_places(places.pixels, sums["status"], flood_map)
+            statuses = judge_places(places.pixels, sums["status"], flood_map, self._check)
             for key in ("scene", "doubts"):
                 sums[key]["places"] = zones[key].count_points(places.pixels, statuses.counted, grid)
             for n, level in enumerate(levels):
@@ -93,9 +99,9 @@ class Counting:
         sites = [unit_sites(levels[-1], units[-1], sums[len(levels) - 1], grid)] if levels else []
         rows = list(place_rows(self.layers, statuses, sums["status"], passes)) if places else []
         if places:
-            standing = standing_pixels(places.pixels, statuses, flood_map)
-            sites.append(place_sites(rows, statuses, standing, sums["around"], passes))
-        priorities = self.survey.result().prioritise(sites, passes) if self.survey else Priorities([], False, ())
+            sites.append(place_sites(rows, statuses, sums["around"], passes))
+        survey = self.survey.result() if self.survey else None
+        priorities = survey.prioritise(sites, passes, self._check) if survey else Priorities([], False, ())
         review = self.doubts.ranked(sums.get("doubts"), passes)
         return Findings(assess(self.layers, sums.get("scene", {}), units, rows), priorities, review, self.doubts)
 

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from floodvit.sources.times import parse_time
 from floodvit.stages.change import WET_BEFORE_ON_LAND, compare_passes, is_same_track
 from floodvit.stages.lasting import LASTING, WET_BEFORE_ON_DRY, keep_lasting_flood
 from floodvit.stages.segment import BACKSCATTER, Segment
-from floodvit.stages.self_check import PERMANENT, SelfCheck
+from floodvit.stages.self_check import FAILED_ALONE, PERMANENT, SelfCheck
 from floodvit.stages.stage import Stage, Statement, Workspace
 from floodvit.strip import (
     ALWAYS_DARK,
@@ -50,6 +51,8 @@ _REGIME_BEFORE[list(LAND)], _REGIME_BEFORE[list(WET)] = WaterRegime.DRY, WaterRe
 _WET_BEFORE_ONLY = MapBand("wet_before_only", is_flag=True)
 #: Water that only the earlier pass keeps out of the flood is spoken of from this size, and this share of the flood.
 _TOLD_HA, _TOLD_SHARE = 1, 0.1
+#: The warning names so many of the passes that failed the check, from the newest.
+_NAMED_PASSES = 5
 
 
 @dataclass
@@ -88,6 +91,7 @@ class References(Stage):
         KNOWN_WATER,
         OCCURRENCE,
         PERMANENT,
+        FAILED_ALONE,
         BRIGHTENED,
         ALWAYS_DARK,
         WET_BEFORE_ON_DRY,
@@ -109,6 +113,22 @@ class References(Stage):
         then, now = self.before.source.acquired if self.before else None, self.source.acquired
         days = (now - then).total_seconds() / 86_400 if then and now else math.inf
         return days if days < self.same_flood_days else None
+
+    @cached_property
+    def _input(self) -> dict[str, Any]:
+        """The source, as summary.json describes it."""
+        stored = self.source.provenance.get("input") if isinstance(self.source, MapSource) else None
+        return stored or self.source.describe()
+
+    @property
+    def _pass_times(self) -> list[str]:
+        """By the value of `PASS`. A scene that was given --with this one comes after them."""
+        return self._input.get("pass_times_utc") or list(filter(None, [self.source.pass_facts["acquired_utc"]]))
+
+    @property
+    def _failed_alone(self) -> list[int]:
+        """The values of `PASS` whose scenes failed the check on their own maps."""
+        return [self._pass_times.index(time) for time in self._input.get("failed_scenes_utc", ())]
 
     def apply(self, strips: Iterable[Strip], work: Workspace) -> Iterator[Strip]:
         if not self.before:
@@ -139,13 +159,9 @@ class References(Stage):
                 )
             warnings += self._assumed_of_before(scene.name, flood_map)
         credits = [credit for layer in self.layers for credit in layer.credits]
-        seen, found = check = SelfCheck.of(flood_map)
-        alarm = (
-            f"Only {found or 0:.0%} of the {seen:,.0f} ha of permanent water in view was found. Wind, a calibration "
-            "error or a wrong reference can do that. Flood may be missed too: do not take dry ground as dry."
-        )
-        summary = {"references": facts, "permanent_water_found_pct": found and round(100 * found, 1)}
-        return Statement(summary, warnings, credits, alarms=[alarm] * check.has_failed)
+        check = SelfCheck.of(flood_map, self._pass_times)
+        summary = {"references": facts, "permanent_water_found_pct": check.found and round(100 * check.found, 1)}
+        return Statement(summary, warnings, credits, alarms=self._alarms(check))
 
     def explain(self, flood_map: FloodMap, pixel: tuple[int, int]) -> Iterator[str]:
         row, column = pixel
@@ -153,6 +169,23 @@ class References(Stage):
             for layer in self.layers:
                 if layer.occurrence is not None and (wet := layer.occurrence[layer.read(row, 1)[0, column]]) != NODATA:
                     yield f"This spot is wet {wet}% of the time in the record."
+
+    def _alarms(self, check: SelfCheck) -> list[str]:
+        """One warning, if the map or any of its passes failed the check."""
+        times, facts = self._pass_times, list[str]()
+        failed = sorted({*check.failed_passes, *self._failed_alone}, reverse=True)
+        names = [f"{times[n][:10]} {times[n][11:16]} UTC" if n < len(times) else "a further scene" for n in failed]
+        names = list(dict.fromkeys(names))
+        if check.has_failed:
+            facts += [f"Only {check.found:.0%} of the {check.in_view_ha:,.0f} ha of permanent water in view was found."]
+        if names:
+            more = f" and {len(names) - _NAMED_PASSES} more" * (len(names) > _NAMED_PASSES)
+            which = f"The pass{'es' * (len(names) > 1)} of {', '.join(names[:_NAMED_PASSES])}{more}"
+            facts += [f"{which} missed most of the permanent water."]
+        where = "" if check.has_failed else f" where {'they' if len(names) > 1 else 'it'} saw the ground last"
+        causes = "Wind, a calibration error or a wrong reference can do that."
+        advice = f"Flood may be missed too: do not take dry ground as dry{where}."
+        return [" ".join([*facts, causes, advice])] if facts else []
 
     def _assumed_of_before(self, name: str, flood_map: FloodMap) -> Iterator[str]:
         """Warnings about the water that both passes saw, which is flood if the earlier one was flooded too."""
@@ -199,6 +232,8 @@ class References(Stage):
             # Someone else's map may leave out the rivers. One that says which pass saw each pixel is floodvit's own.
             if not isinstance(self.source, MapSource) or self.source.provenance.get("model") or PASS in strip.auxiliary:
                 bands[PERMANENT] = layer.is_permanent(codes) | bands.get(PERMANENT, False)
+        if (failed := self._failed_alone) and PASS in strip.auxiliary:
+            bands[FAILED_ALONE] = np.isin(strip.auxiliary[PASS], np.array(failed, np.uint8))
         # A stored map's water keeps the class that it has.
         unsorted = classes.take(wet) == FloodClass.WATER
         if earlier:

@@ -8,6 +8,7 @@ from affine import Affine
 
 from floodvit.batch.event import source
 from floodvit.classes import FloodClass
+from floodvit.cli import main
 from floodvit.stages.possible import STAGE as POSSIBLE
 from tests.batch.office import about, ago, named
 from tests.layers import column, mapped, on_ground, table, write_layer
@@ -116,6 +117,67 @@ def test_a_windy_pass_does_not_take_a_village_out_of_the_water(office, villages)
     office.put(named(30), square() | lake), office.put(named(5), square(side=0))
     office.run()
     assert set(column(table(office.now, "places"), "status").values()) == {"unconfirmed"}
+    assert not table(office.now, "changes")
+
+
+def put_part(office, hours, water, rows=slice(0, 256), columns=slice(0, 256)):
+    office.put(named(hours), water[rows, columns], transform=UTM @ Affine.translation(columns.start, rows.start))
+
+
+@pytest.fixture
+def lakes(office):
+    """A large one in the north and a small one in the south-west."""
+    north, south = np.indices((256, 256))[0] < 25, square(top=196, left=0, side=60)
+    office.layers[1] = write(office.folder / "lakes.tif", (north | south).astype("uint8"))
+    return north | south
+
+
+@pytest.mark.parametrize("is_windy", [True, False])
+def test_one_windy_pass_among_good_ones_leaves_only_its_own_villages_unconfirmed(office, villages, lakes, is_windy):
+    office.put(named(30), lakes | square(top=200, left=200, side=40))
+    office.run()
+    put_part(office, 5, lakes & (not is_windy), slice(190, 256))
+    office.run()
+    south, access = ("unconfirmed", "unknown") if is_windy else ("dry", "no_cut_seen")
+    assert office.now.summary["permanent_water_found_pct"] > 60
+    assert column(table(office.now, "places"), "status") == {"Wet": "dry", "Island": "dry", "Dry": "dry", "Late": south}
+    states = column(table(office.now, "priorities"), "access")
+    assert (states["Dry"], states["Late"]) == ("no_cut_seen", access)
+    assert column(table(office.now, "changes"), "change") == ({} if is_windy else {"Late": "no_longer_in_water"})
+    assert (f"The pass of {ago(5):%Y-%m-%d %H:%M} UTC missed most" in office.page) == is_windy
+
+
+def test_a_windy_pass_stays_failed_when_a_later_one_covers_its_lake_and_until_it_is_itself_covered(
+    office, villages, lakes
+):
+    """Its eastern slice has no permanent water of its own."""
+    office.put(named(55), lakes)
+    put_part(office, 30, square(side=0), slice(190, 256), slice(0, 128))
+    put_part(office, 29.9, square(side=0), slice(190, 256), slice(128, 256))
+    put_part(office, 5, lakes, columns=slice(0, 100))
+    office.run()
+    expected = {"Wet": "dry", "Island": "dry", "Dry": "dry", "Late": "unconfirmed"}
+    assert office.now.summary["permanent_water_found_pct"] == 100
+    assert column(table(office.now, "places"), "status") == expected
+    marks = write_layer(office.folder / "marks.gpkg", [shapely.box(150, 50, 160, 60)], ["water"])
+    assert main(["correct", str(office.now.folder), str(marks)]) == 0
+    assert column(table(office.now, "places"), "status") == expected
+    office.put(named(2), lakes)
+    office.run()
+    assert set(column(table(office.now, "places"), "status").values()) == {"dry"}
+    assert "missed most" not in office.page
+
+
+@pytest.mark.parametrize("sites", ["places", "wards"])
+def test_a_windy_pass_that_sees_only_a_ring_of_water_takes_no_site_out_of_it(office, lakes, sites):
+    shape = shapely.Point(128, 128) if sites == "places" else shapely.box(112, 112, 144, 144)
+    layer = write_layer(
+        office.folder / "sites.geojson", [shape, shapely.affinity.translate(shape, 90)], ["Isle", "Far"]
+    )
+    office.layers += ["--places" if sites == "places" else "--districts", layer]
+    office.put(named(30), square() | lakes), office.put(named(5), moat())
+    office.run()
+    assert column(table(office.now, "priorities"), "access")["Isle"] == "possibly_cut_off"
     assert not table(office.now, "changes")
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.crs import CRS
@@ -189,6 +190,37 @@ def test_no_place_is_dry_on_a_map_that_missed_the_permanent_water_unless_an_anal
     marks = write_layer(tmp_path / "f.gpkg", [box(180, 180, 220, 220)], ["dry"])
     assert main(["correct", str(result.folder), str(marks)]) == 0
     assert column(table(result, "places"), "status") == {"Wet": "flood", "Near": status, "Far": "dry"}
+
+
+@pytest.mark.parametrize("windy", [None, "20240701", "20240704"])
+def test_each_pass_of_a_mosaic_is_checked_and_a_slice_with_no_permanent_water_goes_by_its_pass(tmp_path, windy):
+    """Each pass is a half of the map, in two slices. The windy one has the smaller lake, so the whole map passes."""
+    rows, columns = np.indices((256, 256))
+    halves = {"20240701": slice(0, 128), "20240704": slice(128, 256)}
+    in_wind = np.isin(columns, np.arange(256)[halves.get(windy, slice(0))])
+    lakes, scenes = rows < np.where(in_wind, 30, 60), []
+    for day, half in halves.items():
+        for time, part in (("115700", slice(0, 128)), ("115725", slice(128, 256))):
+            place = UTM @ Affine.translation(half.start, part.start)
+            scenes += [write_radar(tmp_path / f"S1_{day}T{time}.tif", (lakes & ~in_wind)[part, half], transform=place)]
+    points = {f"{day} {y}": Point(half.start + 64, y) for day, half in halves.items() for y in (100, 200)}
+    result = map_scene(
+        scenes,
+        tmp_path / "out",
+        mosaic="both",
+        overrides=["segment.method=threshold"],
+        reference_water=write(tmp_path / "lakes.tif", lakes.astype("uint8")),
+        places=write_layer(tmp_path / "v.geojson", [*points.values()], [*points]),
+        districts=write_halves(tmp_path / "d.geojson"),
+    )
+    days = {name: name.split()[0] for name in points} | {"West": "20240701", "East": "20240704"}
+    statuses = {name: "unconfirmed" if days[name] == windy else "dry" for name in points}
+    assert column(table(result, "places"), "status") == statuses
+    access = {name: "unknown" if day == windy else "no_cut_seen" for name, day in days.items()}
+    assert column(table(result, "priorities"), "access") == access
+    assert result.summary["permanent_water_found_pct"] > 60
+    named = [warning.split(" missed most")[0] for warning in result.summary["warnings"] if "missed most" in warning]
+    assert named == ([f"The pass of 2024-07-{windy[-2:]} 11:57 UTC"] if windy else [])
 
 
 def test_a_real_chip_has_possible_water_with_its_reason(real, tmp_path):

@@ -30,9 +30,11 @@ Row = dict[str, Any]
 
 def site_rows(findings: Findings) -> list[Row]:
     """The ranked rows of the places. Without any, those of the finest units, unless they are the districts."""
-    layers = findings.impact.layers
+    layers, priorities = findings.impact.layers, findings.priorities
     kind = "place" if layers.places or len(layers.levels) < 2 else "unit"
-    return [row for row in findings.priorities.rows if row["kind"] == kind]
+    return [
+        row | {"unconfirmed": row["id"] in priorities.unconfirmed} for row in priorities.rows if row["kind"] == kind
+    ]
 
 
 def states_of(rows: list[Row]) -> dict[str, str]:
@@ -46,8 +48,9 @@ def compare(rows: list[Row], before: dict[str, str] | None) -> list[Row]:
     compared = []
     for row, (key, state) in zip(rows, states_of(rows).items(), strict=True):
         change = None if before is None else _CHANGE.get((before.get(key, UNKNOWN), state))
-        # Water that may be there is no sign that it has gone.
-        if change == "no_longer_in_water" and row["status"] == "possible_water":
+        # Water that may be there is no sign that it has gone. A place that an analyst marked dry is dry.
+        may_be_wet = row["status"] == "possible_water" or (row["unconfirmed"] and row["status"] != "dry")
+        if change == "no_longer_in_water" and may_be_wet:
             change = None
         if change or state in (IN_WATER, CUT_OFF):
             compared.append({column: change if column == "change" else row[column] for column in COLUMNS})

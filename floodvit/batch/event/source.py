@@ -88,6 +88,7 @@ class EventMap(MapSource):
             "pass_times_utc": times,
             "acquired_span_utc": [times[0], times[-1]],
             "corrected_passes_utc": [utc_text(60 * minute) for minute in passes],
+            "failed_scenes_utc": [utc_text(60 * minute) for minute in self.event.failed_minutes(self.pass_minutes)],
         }
 
     def strips(self) -> Iterator[Strip]:

@@ -28,14 +28,18 @@ from floodvit.batch.recipe import version_of
 from floodvit.classes import OBSERVED, FloodClass, is_any
 from floodvit.errors import require
 from floodvit.floodmap.zonal import SPAN, find_spans
+from floodvit.products.publish.manifest import read_summary
 from floodvit.sources.admin import read_boundaries
 from floodvit.sources.overlay import RasterFile
 from floodvit.sources.vectors import split_choice
+from floodvit.stages.self_check import LEAST_FOUND
 
 _FIRST_YEAR = 1972
 #: A pass time may lie so far ahead of this computer's clock.
 _CLOCK_ERROR_S = 3600
 _KEPT_STATES = 3
+#: With an acquisition's number, the key of whether its map failed its own check, or of None if it had none.
+_FAILED = "failed its check "
 _AHEAD = "its pass time is still to come, and it joins the event then. A time in a name is read as UTC, not local time"
 
 
@@ -95,7 +99,7 @@ class Event:
             vars(self).pop(name, None)
 
     def add(self, acquisition: int | None, acquired: str | None, classes: Path) -> None:
-        """Lay a classes.tif on the event grid, or else note in its acquisition why it is left out."""
+        """Lay a delivery's classes.tif on the event grid, or else note in its acquisition why it is left out."""
         source = RasterFile.open(classes).grid
         grid = self.grid or EventGrid.around(source, self._cell_m)
         when = datetime.fromisoformat(acquired) if acquired else None
@@ -109,6 +113,9 @@ class Event:
         else:
             minute = int(when.timestamp() // 60)
             self.ledger.remember("event grid", [grid.zone, grid.cell_m])
+            found = read_summary(classes.parent).get("permanent_water_found_pct")
+            failed = found < 100 * LEAST_FOUND if isinstance(found, int | float) else None
+            self.ledger.remember(f"{_FAILED}{acquisition}", failed)
             for tile, sampled in grid.sample(classes, source):
                 if (layer := cells.to_layer(sampled)) is not None:
                     self.ledger.run("INSERT INTO layers VALUES (?, ?, ?, ?)", tile, minute, acquisition, layer.data)
@@ -134,6 +141,14 @@ class Event:
         """Those of the observations that an analyst has corrected, in a scene's folder or in event/now."""
         maps = "SELECT minute FROM acquisitions WHERE corrections NOTNULL AND minute NOTNULL AND NOT withdrawn"
         return [minute for (minute,) in self.ledger.all(f"{maps} UNION SELECT minute FROM marks")]
+
+    def failed_minutes(self, minutes: list[int]) -> list[int]:
+        """Those at which a scene's map failed its own check, or could not be checked and is a slice of such a pass."""
+        query = "SELECT minute, value FROM acquisitions JOIN facts ON key = ? || id WHERE value != 'null'"
+        checked = self.ledger.all(f"{query} AND minute NOTNULL AND NOT withdrawn", _FAILED)
+        failed = {minute for minute, value in checked if json.loads(value)}
+        passed = {minute for minute, _ in checked} - failed
+        return [m for m in minutes if m not in passed and any(abs(m - other) < SAME_PASS_MINUTES for other in failed)]
 
     def update(self) -> None:
         """Each tile is a transaction of its own, which keeps memory flat."""

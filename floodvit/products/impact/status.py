@@ -22,7 +22,7 @@ STATUS_M = 150
 #: What covers less than this share of that ground is a speck, and decides nothing.
 _SPECK = 0.1
 PROBABLY_BELOW_WATER, NO_POSITION = "probably_below_water", "no_position"
-#: It looks dry, on a map that failed its `SelfCheck`.
+#: It looks dry, to a pass that failed the `SelfCheck`.
 UNCONFIRMED = "unconfirmed"
 #: Every status, in the order of places.csv.
 STATUSES = (
@@ -37,6 +37,7 @@ class Statuses(NamedTuple):
 
     classes: np.ndarray  #: the `FloodClass` of the ground that it stands on
     labels: np.ndarray  #: one of `STATUSES`
+    standing: np.ndarray  #: the number of the pixel from which one leaves it, or -1
 
     @property
     def counted(self) -> np.ndarray:
@@ -54,7 +55,7 @@ def circles(pixels: np.ndarray, radius_m: float, grid: Grid) -> Zones:
     return Zones(find_spans(polygons, grid.shape), len(pixels))
 
 
-def judge_places(pixels: np.ndarray, sums: Sums, flood_map: FloodMap) -> Statuses:
+def judge_places(pixels: np.ndarray, sums: Sums, flood_map: FloodMap, check: SelfCheck) -> Statuses:
     """``sums`` are the zonal statistics of the `circles` of `STATUS_M` about the places' pixels."""
     ha, placed = sums["ha"], pixels >= 0
     own = np.where(placed, flood_map.sample(CLASSES, pixels.clip(0)), FloodClass.OUTSIDE)
@@ -86,22 +87,22 @@ def judge_places(pixels: np.ndarray, sums: Sums, flood_map: FloodMap) -> Statuse
         hidden, below = (sums[key][:, COLUMN[FloodClass.NOT_OBSERVED]] for key in ("ha", BELOW_FLOOD_HA))
         is_below = (below >= hidden / 2) | (flood_map.sample(BELOW_FLOOD, pixels.clip(0)) & (below >= speck))
         labels[(classes == FloodClass.NOT_OBSERVED) & is_below] = PROBABLY_BELOW_WATER
-    if SelfCheck.of(flood_map).has_failed:
-        marked = flood_map.sample(MARKED_DRY, pixels.clip(0)) if MARKED_DRY in flood_map.bands else np.False_
-        labels[(classes == FloodClass.DRY) & ~marked] = UNCONFIRMED
+    standing = _standing_pixels(pixels, classes, flood_map)
+    marked = flood_map.sample(MARKED_DRY, pixels.clip(0)) if MARKED_DRY in flood_map.bands else np.False_
+    labels[(classes == FloodClass.DRY) & check.fails_at(standing.clip(0)) & ~marked] = UNCONFIRMED
     labels[~placed] = NO_POSITION
-    return Statuses(classes, labels)
+    return Statuses(classes, labels, standing)
 
 
-def standing_pixels(pixels: np.ndarray, statuses: Statuses, flood_map: FloodMap) -> np.ndarray:
-    """For each place, the pixel from which one leaves it: its own, or the nearest that agrees with its status."""
-    grid, on_land = flood_map.grid, np.isin(statuses.classes, LAND)
+def _standing_pixels(pixels: np.ndarray, judged: np.ndarray, flood_map: FloodMap) -> np.ndarray:
+    """Each place's own pixel, or the nearest that agrees with the class that it was ``judged`` to stand on."""
+    grid, on_land = flood_map.grid, np.isin(judged, LAND)
 
     def disagrees(places: np.ndarray, at: np.ndarray) -> np.ndarray:
         classes = flood_map.sample(CLASSES, at)
         return np.where(on_land[places], ~np.isin(classes, LAND), np.isin(classes, UNSEEN))
 
-    seen = np.flatnonzero(np.isin(statuses.classes, OBSERVED))
+    seen = np.flatnonzero(np.isin(judged, OBSERVED))
     astray = seen[disagrees(seen, pixels[seen])]
     steps = np.mgrid[-1:1:15j, -1:1:15j].reshape(2, -1).T
     steps = steps[np.argsort(np.hypot(*steps.T), kind="stable")]

@@ -33,6 +33,7 @@ class Access(NamedTuple):
     state: np.ndarray  #: `IN_WATER`, `CUT_OFF`, `UNKNOWN` or `NO_CUT_SEEN`
     reason: np.ndarray  #: why, in words
     may_be_wet: np.ndarray  #: whether half of it is water, possible water, or hidden ground below the flood
+    unconfirmed: np.ndarray  #: whether half of its dry ground was last seen by a pass that failed the check
     stranded: np.ndarray  #: the share of its dry ground that is possibly cut off
     goals: dict[int, list[Goal]]  #: by the index of each site that needs a boat, the best first
 
@@ -54,7 +55,7 @@ class Overland:
         ways = ways_over_land(regions, ground, bridges, possible, np.prod(grid.pixel_m) / 10_000)
         return cls(flood_map, ways, roadways)
 
-    def access(self, sites: Sites) -> Access:
+    def access(self, sites: Sites, check: SelfCheck) -> Access:
         regions, samples = self.flood_map.regions, sites.samples
         region = regions.at(samples)
         flood_class, by_land = regions.flood_class[region], self.ways[region]
@@ -75,6 +76,8 @@ class Overland:
         doubted = wet_part + part[FloodClass.POSSIBLE_WATER] + sites.below_flood
         may_be_wet = (doubted > 0) & (doubted >= land / 2)
         roadless = ~hidden & (share(by_road == Way.CUT, by_road >= 0) == 1)
+        failed = check.fails_at(samples)
+        unconfirmed = failed.all(axis=1) | (share(failed, dry) >= 0.5)
         most, some = ("most of it", "much of its dry ground") if sites.kind == "unit" else ("it", "it")
         cases = {
             (IN_WATER, f"{most} lies in flood"): drowned & (part[FloodClass.FLOOD] >= land / 2),
@@ -92,9 +95,7 @@ class Overland:
             (UNKNOWN, "the way out was not observed, or may be under water"): (
                 share(by_land == Way.DOUBTFUL, flood_class == FloodClass.DRY) >= 0.5
             ),
-            (UNKNOWN, "the map missed most of the permanent water, so it may have missed flood here"): (
-                np.full(len(samples), SelfCheck.of(self.flood_map).has_failed)
-            ),
+            (UNKNOWN, "its pass missed most of the permanent water, so it may have missed flood here"): unconfirmed,
             (NO_CUT_SEEN, ""): np.ones(len(samples), bool),
         }
         state, reason = np.array(list(cases), object)[np.argmax(list(cases.values()), axis=0)].T
@@ -111,4 +112,4 @@ class Overland:
             at = self.flood_map.grid.metres(choices[:, 0])
             choices = choices[np.argsort(np.abs(at - at.mean(axis=0)).sum(axis=1))]
             goals[site] = [Goal(*choice) for choice in choices[:: -(-len(choices) // _MAX_GOALS)].tolist()]
-        return Access(state, reason, may_be_wet, np.where(roadless, 1, share(ringed, dry)), goals)
+        return Access(state, reason, may_be_wet, unconfirmed, np.where(roadless, 1, share(ringed, dry)), goals)

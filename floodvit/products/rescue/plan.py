@@ -1,6 +1,7 @@
 """The steps from a map to the priorities: survey the ways over land and water, judge access, route boats, and rank."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Annotated
 
 from floodvit.classes import HARMFUL
@@ -15,6 +16,7 @@ from floodvit.products.rescue.access import Goal, Overland
 from floodvit.products.rescue.directions import Directions
 from floodvit.products.rescue.priorities import Priorities, ranked, site_rows
 from floodvit.products.rescue.sites import Sites
+from floodvit.stages.self_check import SelfCheck
 
 if TYPE_CHECKING:
     from floodvit.products.rescue.routes import Fleet, Route
@@ -73,15 +75,16 @@ class Survey:
     fleet: Fleet | None  #: None where no boat can be put in, or there is no water to need one
     warnings: tuple[str, ...]
 
-    def prioritise(self, kinds: list[Sites], passes: Passes) -> Priorities:
-        rescue, tables = self.rescue, []
+    def prioritise(self, kinds: list[Sites], passes: Passes, check: SelfCheck) -> Priorities:
+        rescue, tables, unconfirmed = self.rescue, [], set[str]()
         directions = Directions(self.overland.flood_map, rescue.layers.places, passes, rescue.boat_kmh)
         for sites in (sites for sites in kinds if sites.facts):
-            access = self.overland.access(sites)
+            access = self.overland.access(sites, check)
             rows = list(site_rows(sites, access))
+            unconfirmed |= {row["id"] for row in compress(rows, access.unconfirmed)}
             directions.add_to(rows, self._routes(access.goals) if rescue.has_boats else {})
             tables.append(ranked(rows))
-        return Priorities(tables, rescue.has_boats and bool(tables), self.warnings)
+        return Priorities(tables, rescue.has_boats and bool(tables), self.warnings, frozenset(unconfirmed))
 
     def _routes(self, goals: dict[int, list[Goal]]) -> dict[int, Route | str]:
         reason = f"no {'launch point' if self.rescue.launches else 'road'} meets the observed water"

@@ -35,6 +35,7 @@ class Priorities:
     ranked: list[list[Row]]  #: for each kind of site, the most urgent first. A row's "line" is its route, or None
     routed: bool  #: whether there was anything to launch boats from
     warnings: tuple[str, ...]
+    unconfirmed: frozenset[str] = frozenset()  #: the ids of the sites that are `Access.unconfirmed`
 
     @property
     def rows(self) -> list[Row]:

@@ -64,9 +64,9 @@ def unit_sites(level: AdminLevel, rows: list[Row], sums: Sums, grid: Grid) -> Si
     return Sites("unit", facts, sums, area_ha, makeup, hidden_below_flood(sums), samples, _old_share(facts))
 
 
-def place_sites(rows: list[Row], statuses: Statuses, pixels: np.ndarray, sums: Sums, passes: Passes) -> Sites:
+def place_sites(rows: list[Row], statuses: Statuses, sums: Sums, passes: Passes) -> Sites:
     """From the places' rows, in the files' order, and the zonal statistics of the ground within `AROUND_M`."""
-    placed = np.flatnonzero(pixels >= 0)
+    placed = np.flatnonzero(statuses.standing >= 0)
     sums, classes = {key: array[placed] for key, array in sums.items()}, statuses.classes[placed]
     facts = [_facts(rows[index]) for index in placed]
     # A place that is not in water scores for the water near it, which another pass may have seen.
@@ -80,7 +80,7 @@ def place_sites(rows: list[Row], statuses: Statuses, pixels: np.ndarray, sums: S
         np.where(on_grid > 0.95 * circle_ha, on_grid, circle_ha),
         (classes[:, None] == list(COLUMN)).astype(float),
         (statuses.labels[placed] == PROBABLY_BELOW_WATER).astype(float),
-        pixels[placed, None],
+        statuses.standing[placed, None],
         old_share,
     )
 
