@@ -66,7 +66,7 @@ class Reference:
     occurrence: np.ndarray | None = None  #: the percent of the time that each code's ground is wet, if it tells
     warnings: tuple[str, ...] = ()
     credits: Sequence[str] = ()
-    beyond: str | None = None  #: the warning for a map with unsorted water, if the layer's cover had to be inferred
+    beyond: str | None = None  #: the warning for a map with unsorted water, if the layer's polygons leave gaps
 
     def is_permanent(self, codes: np.ndarray) -> np.ndarray:
         # Those codes are one range, and comparing is far quicker than looking each up.
@@ -118,29 +118,33 @@ def _polygons(file: str, grid: Grid) -> Reference:
     name = Path(file).name
     require_near(layers, grid)
     verdicts, drawn = [verdict for layer in layers for verdict in water_or_not(layer)], all_shapes(layers)
-    cover, shapes = (
-        shapely.get_parts(grid.to_pixels(some))
-        for some in (np.array([covered_ground(drawn, False in verdicts)]), drawn[np.array(verdicts, bool)])
+    marked = [drawn[np.array([verdict is wanted for verdict in verdicts], bool)] for wanted in (None, True)]
+    cover, unseen, water = (
+        (parts := shapely.get_parts(grid.to_pixels(some)))[shapely.area(parts) > 0]
+        for some in (np.array([covered_ground(drawn, False in verdicts)]), *marked)
     )
-    shapes, scene = shapes[shapely.area(shapes) > 0], shapely.box(0, 0, grid.width, grid.height)
+    scene = shapely.box(0, 0, grid.width, grid.height)
     is_whole = bool(shapely.covers(cover, scene).any())
     cover = cover[:0] if is_whole else cover
     regimes = np.array([WaterRegime.UNKNOWN, WaterRegime.DRY, WaterRegime.PERMANENT], np.uint8)
-    tree, codes = shapely.STRtree([*cover, *shapes]), np.repeat([1, 2], [len(cover), len(shapes)])
+    # Each kind is painted over the one before.
+    tree, codes = shapely.STRtree([*cover, *unseen, *water]), np.repeat([1, 0, 2], [*map(len, (cover, unseen, water))])
 
     def read(top: int, rows: int) -> np.ndarray:
         return burn(tree, codes, top, np.full((rows, grid.width), is_whole, np.uint8))
 
     warnings, inside = all_warnings(layers), codes[tree.query(scene, "intersects")].tolist()
-    if 2 not in inside and (is_whole or inside):
-        where = "" if is_whole else " near its polygons"
+    if 2 not in inside and (is_whole or 1 in inside):
+        where = " on the ground that it saw" if 0 in inside else "" if is_whole else " near its polygons"
         warnings = (f"{name} has no water inside the scene, so it calls all water{where} flood.", *warnings)
     beyond = (
         f"The polygons of {name} cover only part of the scene, if any. Water beyond them is not told from flood. "
         "Give a wider layer, or add a polygon marked dry over all the ground that this one was drawn for."
     )
+    hidden = f"{name} marks some ground as cloud, or as neither water nor dry. Water there is not told from flood."
+    gaps = " ".join([hidden] * (0 in inside) + [beyond] * (not is_whole))
     facts: dict[str, str | None] = {"name": name, "kind": "polygons"}
-    return Reference(facts, read, regimes, warnings=warnings, beyond=None if is_whole else beyond)
+    return Reference(facts, read, regimes, warnings=warnings, beyond=gaps or None)
 
 
 def _raster(layer: RasterLayer, reading: Reading, grid: Grid) -> Reference:

@@ -101,7 +101,11 @@ def test_polygons_that_are_not_water_are_not_taken_for_it(tmp_path, columns):
     shapes = [box(0, 0, 256, 256) - box(78, 78, 128, 128), box(78, 78, 128, 128)]
     polygons = write_layer(Path("p.gpkg"), shapes, crs=32646, **columns)
     assert assessed(polygons).area_ha["water"] == about(25)
-    assert mapped(tmp_path, reference_water=polygons).area_ha["flood"] == about(75)
+    area = mapped(tmp_path, reference_water=polygons).area_ha
+    # Under cloud, the reference does not know whether the ground is usually dry.
+    assert (area["flood"], area["water"], area["normal_water"]) == about(
+        (0, 75, 25) if "kind" in columns else (75, 0, 25)
+    )
 
 
 def test_polygons_with_other_codes_are_refused(capsys):

@@ -264,6 +264,15 @@ class TestPolygonsCover:
         np.testing.assert_array_equal(band(result), expected)
         assert ("w.gpkg" in result.summary["warnings"][-1]) == (columns < 200)
 
+    @pytest.mark.parametrize("unseen", ["Cloud", "no data", ""])
+    def test_water_where_the_layer_did_not_see_the_ground_is_not_flood(self, tmp_path, unseen):
+        shapes = shapely.box(0, 100, 400, 150), shapely.box(200, 0, 800, 500), shapely.box(0, 0, 2000, 1000)
+        result = self.sorted_by(tmp_path, *shapes, kind=["water", unseen, "dry"])
+        expected = np.ones((100, 200))
+        expected[:50, 20:80], expected[10:15, :40] = 3, 2
+        np.testing.assert_array_equal(band(result), expected)
+        assert "w.gpkg marks some ground as cloud" in result.summary["warnings"][-1]
+
 
 class TestBefore:
     def test_only_new_water_is_flood_whatever_the_sensor_and_grid(self, tmp_path):
