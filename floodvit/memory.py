@@ -17,7 +17,7 @@ _GDAL_CACHE_BYTES = 96 * 2**20
 _LARGE_PIXELS = 10**7
 _CACHE_BYTES = 2**21
 #: From malloc.h.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def small_gdal_cache() -> rasterio.Env:
@@ -41,6 +41,11 @@ def release_freed(grid: Grid) -> None:
     """glibc keeps what a thread has freed for that thread, so the stages' peaks would otherwise add up."""
     if grid.width * grid.height > _LARGE_PIXELS:
         _glibc("malloc_trim", 0)
+
+
+def share_freed() -> None:
+    """Have threads that start from now on share one heap, so that each can use what another has freed."""
+    _glibc("mallopt", _M_ARENA_MAX, 1)
 
 
 def reuse_freed() -> None:

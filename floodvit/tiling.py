@@ -115,24 +115,28 @@ def map_tiles(
         parts = source.parts(top, top + height)
         return function(cut(parts, left) for left, _ in columns)
 
-    tops = [top for top, _ in rows]
     unfinished = None
+
+    def blend(results: list[np.ndarray], row_weight: np.ndarray, finished: int) -> np.ndarray:
+        nonlocal unfinished
+        blended, filled = np.empty((len(results[0]), height, shape[1]), np.float32), 0
+        for (left, weight), result in zip(columns, results, strict=True):
+            shared = blended[..., left:filled].copy()
+            blended[..., left : left + width] = result[:, :height, :width]
+            _fade(blended[..., left : left + width], weight)
+            blended[..., left:filled] += shared
+            filled = left + width
+        # Several generators still refer to the list, and would hold a row of tiles while the later stages work.
+        results.clear()
+        _fade(blended.swapaxes(1, 2), row_weight)
+        if unfinished is not None:
+            blended[:, : unfinished.shape[1]] += unfinished
+        unfinished = blended[:, finished:].copy()
+        return blended[:, :finished]
+
+    tops, row_weights = zip(*rows, strict=True)
     with closing(run_ahead(apply(top) for top in tops)) as answers:
-        for (top, row_weight), next_top, results in zip(rows, [*tops[1:], shape[0]], answers, strict=True):
-            blended, filled = np.empty((len(results[0]), height, shape[1]), np.float32), 0
-            for (left, weight), result in zip(columns, results, strict=True):
-                shared = blended[..., left:filled].copy()
-                blended[..., left : left + width] = result[:, :height, :width]
-                _fade(blended[..., left : left + width], weight)
-                blended[..., left:filled] += shared
-                filled = left + width
-            # Several generators still refer to the list, and would hold a row of tiles while the later stages work.
-            results.clear()
-            _fade(blended.swapaxes(1, 2), row_weight)
-            if unfinished is not None:
-                blended[:, : unfinished.shape[1]] += unfinished
-            unfinished = blended[:, next_top - top :].copy()
-            yield blended[:, : next_top - top]
+        yield from map(blend, answers, row_weights, np.diff([*tops, shape[0]]), strict=True)
 
 
 def _fade(values: np.ndarray, weight: np.ndarray) -> None:

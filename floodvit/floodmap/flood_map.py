@@ -146,6 +146,9 @@ class FloodMap:
 
     def read(self, band: MapBand, window: Window, step: int = 1) -> np.ndarray:
         """Every ``step``-th row and column of a window, from its first, as stored."""
+        if window.height > step and window.height * self.grid.width > _MAPPED_PIXELS:
+            parts = chunks(window, step, max(1, _MAPPED_PIXELS // self.grid.width) * window.width)
+            return np.concatenate([self.read(band, part, step) for part in parts])
         rows, columns = window.toslices()
         stored = self._mapped(band)[rows][::step]
         if not band.is_flag:

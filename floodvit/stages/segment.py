@@ -206,21 +206,23 @@ def segment(scene: Scene, segmenter: Segmenter, tiling: TilingConfig, watches: S
             yield pixels.values
 
     top = 0
+
+    def as_strip(blended: np.ndarray) -> Strip:
+        nonlocal top
+        first, top = top, top + blended.shape[1]
+        codes, probability = unseen.rows(first, top), dict(zip(segmenter.outputs, blended, strict=True))
+        if "hidden" in probability:
+            codes = np.maximum(codes, (probability["hidden"] >= 0.5).view(np.uint8) * np.uint8(FloodClass.NOT_OBSERVED))
+        water = probability["water"]
+        water *= 100
+        return classify(np.rint(water, out=water).astype(np.uint8), codes, segmenter.threshold)._replace(top=first)
+
     with (
         closing(run_ahead(values())) as strips,
         closing(map_tiles(predict, strips, scene.grid.shape, segmenter.tile, tiling)) as answers,
     ):
-        for blended in answers:
-            codes = unseen.rows(top, top + blended.shape[1])
-            probability = dict(zip(segmenter.outputs, blended, strict=True))
-            if "hidden" in probability:
-                codes = np.maximum(
-                    codes, (probability["hidden"] >= 0.5).view(np.uint8) * np.uint8(FloodClass.NOT_OBSERVED)
-                )
-            water = probability["water"]
-            water *= 100
-            yield classify(np.rint(water, out=water).astype(np.uint8), codes, segmenter.threshold)._replace(top=top)
-            top += len(codes)
+        # A loop's variables would hold the floats while the later stages work.
+        yield from map(as_strip, answers)
 
 
 def is_water(percent: np.ndarray, threshold: float) -> np.ndarray:

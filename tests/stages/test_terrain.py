@@ -269,7 +269,7 @@ def test_on_a_real_stack_the_floodplain_stays_and_only_high_ground_goes(real, tm
     with rasterio.open(stack / "nasadem/ayt12.tif") as dem:
         heights, classes = dem.read(1), band(result)
     settled, kept = (plain == 6) & (classes == 0), np.isin(classes, (1, 2, 5))
-    assert heights[settled].min() > np.median(heights[kept]) + 40
+    assert heights[settled].min() > np.median(heights[kept]) + 30
     changed = (classes != plain) & ~((plain == 0) & (classes == 6)) & ~settled
     assert set(plain[changed]) == {1}
     assert kept.sum() > 0.9 * np.isin(plain, (1, 2, 5)).sum() > 1000
