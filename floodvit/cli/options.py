@@ -118,7 +118,9 @@ def settings[T](schema: type[T], name: str, arguments: argparse.Namespace, value
     from omegaconf import OmegaConf
 
     from floodvit.config import load_config
+    from floodvit.memory import share_freed
 
+    share_freed()
     overrides = list(filter(_is_override, arguments.words))
     config = load_config(
         schema, name, overrides, _options(arguments) | (values or {}), getattr(arguments, "config", None)
