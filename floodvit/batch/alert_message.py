@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from floodvit.batch.event import cells
-from floodvit.batch.event.cells import SAME_PASS_MINUTES
 from floodvit.batch.event.situation import NOW, Figures, NowFindings, Standing, district_sheets, utc
 from floodvit.batch.event.store import Event
 from floodvit.batch.ledger import digest
@@ -16,6 +15,7 @@ from floodvit.floodmap.zonal import cut
 from floodvit.products.publish.news import CHANGES
 from floodvit.products.publish.words import figure, listed, sentence, shortened
 from floodvit.products.rescue.access import CUT_OFF, IN_WATER
+from floodvit.sources.times import SAME_PASS_MINUTES
 
 FORMAT_VERSION = 1
 _NAMED = 5

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from floodvit.batch.channels import Channel
 from floodvit.batch.config import AlertsConfig
-from floodvit.batch.event.cells import SAME_PASS_MINUTES
 from floodvit.batch.event.situation import Figures, NowFindings, standings
 from floodvit.batch.event.store import Event
 from floodvit.batch.ledger import Ledger
 from floodvit.classes import HARMFUL, FloodClass
+from floodvit.sources.times import SAME_PASS_MINUTES
 
 #: The changes by which a place comes to be in water.
 _REACHED = ("newly_in_water", "first_seen_in_water")

@@ -10,10 +10,9 @@ import numpy as np
 
 from floodvit.classes import LAND, UNSEEN, FloodClass
 from floodvit.floodmap.runs import find_runs
+from floodvit.sources.times import SAME_PASS_MINUTES
 
 SIDE = 1024
-#: Observations closer than this are of one pass, as where its neighbouring scenes overlap. An orbit takes 100.
-SAME_PASS_MINUTES = 30
 #: What an observation found, from nothing to the worst. Within one minute, the worse holds.
 RANKED = (
     FloodClass.OUTSIDE,

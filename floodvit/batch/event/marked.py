@@ -9,11 +9,12 @@ import shapely
 from rasterio.features import rasterize
 
 from floodvit.batch.event import cells
-from floodvit.batch.event.cells import SAME_PASS_MINUTES, SIDE
+from floodvit.batch.event.cells import SIDE
 from floodvit.batch.event.event_grid import EventGrid, corner
 from floodvit.batch.event.store import Event
 from floodvit.classes import FloodClass
 from floodvit.floodmap.runs import find_runs
+from floodvit.sources.times import SAME_PASS_MINUTES
 from floodvit.sources.verdicts import VERDICT
 
 

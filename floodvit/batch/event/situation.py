@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from floodvit.batch.arrivals import OUTDATED
-from floodvit.batch.event.cells import CODES, SAME_PASS_MINUTES, Change
+from floodvit.batch.event.cells import CODES, Change
 from floodvit.batch.event.store import Event
 from floodvit.batch.event.totals import EVERYWHERE, Areas, daily_areas
 from floodvit.batch.ledger import Ledger
 from floodvit.batch.status import Health, read_health
 from floodvit.classes import FloodClass
 from floodvit.products.impact.assess import flood_is_unknown
-from floodvit.sources.times import utc_text
+from floodvit.sources.times import SAME_PASS_MINUTES, utc_text
 
 Figures = dict[str, Any]
 NOW = "event/now"

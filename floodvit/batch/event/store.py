@@ -20,7 +20,6 @@ import shapely
 
 from floodvit.batch.config import BatchConfig
 from floodvit.batch.event import cells, duration
-from floodvit.batch.event.cells import SAME_PASS_MINUTES
 from floodvit.batch.event.event_grid import REACH_DEGREES, EventGrid, corner
 from floodvit.batch.event.totals import TileCounter
 from floodvit.batch.ledger import Ledger, digest, storable
@@ -31,6 +30,7 @@ from floodvit.floodmap.zonal import SPAN, find_spans
 from floodvit.products.publish.manifest import read_summary
 from floodvit.sources.admin import read_boundaries
 from floodvit.sources.overlay import RasterFile
+from floodvit.sources.times import SAME_PASS_MINUTES
 from floodvit.sources.vectors import split_choice
 from floodvit.stages.self_check import LEAST_FOUND
 
