@@ -25,7 +25,7 @@ from floodvit.sources.pixels import beyond_outline
 from floodvit.sources.source import MapSource
 from floodvit.sources.times import parse_time, time_in_name
 from floodvit.sources.vectors import Kind, Layer, all_shapes, all_warnings, read_layers, require_near, split_choice
-from floodvit.sources.verdicts import as_classes, water_or_not
+from floodvit.sources.verdicts import classes_of
 from floodvit.strip import Strip
 
 #: Polygons are drawn on pixels of this size, or on larger ones where the map would have more pixels a side than this.
@@ -35,7 +35,6 @@ _MARGIN_M = 1000
 _MAX_DEGREES = 15
 _MAX_CODES_SHOWN = 12
 _UNKNOWN = (-1, -9999)
-_BY_LABEL = {flood_class.label: flood_class for flood_class in FloodClass}
 
 
 @dataclass
@@ -175,7 +174,7 @@ def _values_in(layer: RasterLayer) -> tuple[list[float], bool]:
 def _from_polygons(layers: list[Layer], area: np.ndarray | None, on: Grid | None) -> _Drawing:
     """Polygons do not say which ground was seen. It is the ``area``, the grid given, or else their surroundings."""
     path, shapes = layers[0].path, all_shapes(layers)
-    classes = np.concatenate([_classes_of(layer) for layer in layers])
+    classes = np.concatenate([classes_of(layer) for layer in layers])
     grid = on or _grid_round(shapes if area is None else area, path)
     require_near(layers, grid)
     tree = shapely.STRtree(grid.to_pixels(shapes))
@@ -204,13 +203,6 @@ def _dry_round(shapes: shapely.STRtree, margin: float, top: int, out: np.ndarray
     boxes = shapely.bounds(shapes.geometries[near]) - (0, top, 0, top) + np.array([-1, -1, 1, 1]) * margin
     for left, upper, right, lower in np.maximum(boxes, 0).astype(int).tolist():
         out[upper:lower, left:right] = FloodClass.DRY
-
-
-def _classes_of(layer: Layer) -> np.ndarray:
-    """The class of each polygon, which floodvit's own polygons state."""
-    if {*(labels := layer.columns.get("class", [""]))} <= _BY_LABEL.keys():
-        return np.array([_BY_LABEL[label] for label in labels])
-    return as_classes(water_or_not(layer))
 
 
 def _grid_round(shapes: np.ndarray, path: Path) -> Grid:

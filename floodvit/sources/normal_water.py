@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 from rasterio.windows import Window
 
-from floodvit.classes import NODATA
+from floodvit.classes import NODATA, WET, FloodClass
 from floodvit.errors import InputError, NoOverlapError
 from floodvit.grid import Grid
 from floodvit.sources.overlay import (
@@ -25,7 +25,7 @@ from floodvit.sources.overlay import (
 )
 from floodvit.sources.resample import resample
 from floodvit.sources.vectors import Kind, all_shapes, all_warnings, read_layers, require_near
-from floodvit.sources.verdicts import water_or_not
+from floodvit.sources.verdicts import classes_of
 from floodvit.sources.water_extent import covered_ground
 
 #: The largest value of each kind of raster.
@@ -117,11 +117,11 @@ def _polygons(file: str, grid: Grid) -> Reference:
     layers = read_layers(file, Kind.POLYGON, takes_column=True)
     name = Path(file).name
     require_near(layers, grid)
-    verdicts, drawn = [verdict for layer in layers for verdict in water_or_not(layer)], all_shapes(layers)
-    marked = [drawn[np.array([verdict is wanted for verdict in verdicts], bool)] for wanted in (None, True)]
+    classes, drawn = np.concatenate([classes_of(layer) for layer in layers]), all_shapes(layers)
+    marked = drawn[~np.isin(classes, (*WET, FloodClass.DRY))], drawn[np.isin(classes, WET)]
     cover, unseen, water = (
         (parts := shapely.get_parts(grid.to_pixels(some)))[shapely.area(parts) > 0]
-        for some in (np.array([covered_ground(drawn, False in verdicts)]), *marked)
+        for some in (np.array([covered_ground(drawn, FloodClass.DRY in classes)]), *marked)
     )
     scene = shapely.box(0, 0, grid.width, grid.height)
     is_whole = bool(shapely.covers(cover, scene).any())

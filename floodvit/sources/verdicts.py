@@ -16,7 +16,9 @@ _IS_WATER = dict.fromkeys(("water", "flood", "flooded", "wet"), True) | dict.fro
 #: These answer a column's title, so they count only in one that the user chose, or that is called water or the like.
 _ANSWERS = dict.fromkeys(("1", "yes", "y", "true"), True) | dict.fromkeys(("0", "no", "n", "false"), False)
 #: What a map's polygons call ground that was not seen.
-_UNSEEN = {"cloud", "clouds", "cloud shadow", "shadow", "no data", "nodata", "not observed", "not analysed", "unknown"}
+_CLOUD = {"cloud", "clouds", "cloud shadow"}
+#: These could also stand in a column of names, so they count only in one that says water or dry.
+_UNSEEN = {*_CLOUD, "shadow", "no data", "nodata", "not observed", "not analysed", "unknown"}
 #: What GDAL, ArcGIS, Earth Engine and rasterio call the pixel value when they polygonize a raster.
 _PIXEL_VALUES = ("dn", "gridcode", "label", "value", "raster_val")
 #: A layer with these columns is a copy of floodvit's own polygons.
@@ -35,7 +37,15 @@ def verdict_columns(layer: Layer) -> list[str]:
     ]
 
 
-def water_or_not(layer: Layer) -> list[bool | None]:
+def classes_of(layer: Layer) -> np.ndarray:
+    """The class of each polygon of a map. floodvit's own polygons state it."""
+    by_label = {flood_class.label: flood_class for flood_class in FloodClass}
+    if not layer.column and {*(labels := layer.columns.get("class", [""]))} <= by_label.keys():
+        return np.array([by_label[label] for label in labels], np.uint8)
+    return as_classes(_water_or_not(layer))
+
+
+def _water_or_not(layer: Layer) -> list[bool | None]:
     """For a map's polygons: whether each is water, or None for one that shows cloud or the like.
 
     They are all water unless a column says otherwise, in words or as the 0 and 1 of a mask that was polygonized.
@@ -53,7 +63,8 @@ def water_or_not(layer: Layer) -> list[bool | None]:
         if {*words} & _UNSEEN or any(_meanings(layer, title).get(word) is False for word in words):
             cells = ["" if word in _UNSEEN else word for word in words]
             return read_verdicts(replace(layer, columns=layer.columns | {title: cells}))
-    return [True] * len(layer.shapes)
+    cloudy = ([_word(cell) in _CLOUD for cell in cells] for cells in layer.columns.values())
+    return [None if any(row) else True for row in zip([False] * len(layer.shapes), *cloudy, strict=True)]
 
 
 def read_verdicts(layer: Layer) -> list[bool | None]:

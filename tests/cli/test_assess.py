@@ -96,7 +96,9 @@ def test_with_no_area_only_the_surroundings_of_polygons_are_dry():
     assert area["not_observed"] > 48_000
 
 
-@pytest.mark.parametrize("columns", [{"DN": [0, 1]}, {"gridcode": [0, 1]}, {"kind": ["Cloud", "Flood"]}])
+@pytest.mark.parametrize(
+    "columns", [{"DN": [0, 1]}, {"gridcode": [0, 1]}, {"kind": ["Cloud", "Flood"]}, {"kind": ["Cloud", "River"]}]
+)
 def test_polygons_that_are_not_water_are_not_taken_for_it(tmp_path, columns):
     shapes = [box(0, 0, 256, 256) - box(78, 78, 128, 128), box(78, 78, 128, 128)]
     polygons = write_layer(Path("p.gpkg"), shapes, crs=32646, **columns)
@@ -106,6 +108,13 @@ def test_polygons_that_are_not_water_are_not_taken_for_it(tmp_path, columns):
     assert (area["flood"], area["water"], area["normal_water"]) == about(
         (0, 75, 25) if "kind" in columns else (75, 0, 25)
     )
+
+
+def test_our_own_polygons_of_doubt_are_no_normal_water(tmp_path):
+    shapes = [box(0, 0, 256, 256) - box(78, 78, 128, 128), box(78, 78, 128, 128)]
+    own = {"class": ["possible_water", "water"], "area_ha": [630, 25], "confidence": [0.2, 0.9]}
+    area = mapped(tmp_path, reference_water=write_layer(Path("p.gpkg"), shapes, crs=32646, **own)).area_ha
+    assert (area["flood"], area["water"], area["normal_water"]) == about((0, 75, 25))
 
 
 def test_polygons_with_other_codes_are_refused(capsys):
