@@ -4,6 +4,7 @@ rioxarray's own writer first packs them as the file that they came from was pack
 mask of bytes, and rounds away whatever was computed since.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -20,6 +21,8 @@ from floodvit.errors import InputError
 _ROWS = 1024
 #: Attributes that go to each band's own fields, and so not into the file's tags.
 _OF_BANDS = ("long_name", "units", "scale_factor", "add_offset", "scales", "offsets", "_FillValue", "nodata")
+#: What rioxarray and xarray call the variables that they make of a file's bands.
+_UNNAMED = r"band_data|(band_)?\d+"
 
 
 class _Band(NamedTuple):
@@ -43,7 +46,7 @@ def write_array(array: Any, path: Path, argument: str) -> None:
         raise InputError(argument, "the array is empty", "Check the coordinates that you selected")
     if (crs := variables[0].rio.crs or array.rio.crs) is None:
         raise InputError(argument, "the array has no CRS", "Give it one with .rio.write_crs()")
-    bands = [band for variable in variables for band in _bands_of(variable, argument)]
+    bands = [band for variable in variables for band in _bands_of(variable, is_dataset, argument)]
     dtype, nodata = np.result_type(np.uint8, *(band.values.dtype for band in bands)), bands[0].nodata
     if dtype.kind == "f" or any(band.nodata != nodata for band in bands):
         dtype, nodata = np.dtype("float32"), np.nan
@@ -78,7 +81,7 @@ def _with_y_and_x(array: Any, argument: str) -> Any:
     return array.squeeze("time") if array.sizes.get("time") == 1 else array
 
 
-def _bands_of(variable: Any, argument: str) -> Iterator[_Band]:
+def _bands_of(variable: Any, in_dataset: bool, argument: str) -> Iterator[_Band]:
     others = [dim for dim in variable.dims if dim not in ("y", "x")]
     if len(others) > 1 or others == ["time"]:
         dims = ", ".join(map(str, variable.dims))
@@ -86,6 +89,8 @@ def _bands_of(variable: Any, argument: str) -> Iterator[_Band]:
     if variable.dtype.kind not in "biuf":
         raise InputError(argument, f"its values are of type {variable.dtype}", "Give real numbers")
     dim, count = (others[0], variable.sizes[others[0]]) if others else ("band", 1)
+    # A netCDF file's long_name is a description, and a computed variable keeps that of its source.
+    is_named = in_dataset and count == 1 and not re.fullmatch(_UNNAMED, str(variable.name))
     for index in range(count):
         values = (variable.isel({dim: index}) if others else variable).transpose("y", "x")
         if variable.dtype == bool:
@@ -94,7 +99,8 @@ def _bands_of(variable: Any, argument: str) -> Iterator[_Band]:
             continue
         label = values.coords[dim].item() if dim in values.coords else None
         own = _own_attributes(values.attrs, label, index, count)
-        name = label if isinstance(label, str) else own.get("long_name") or (variable.name if count == 1 else None)
+        name = variable.name if is_named else own.get("long_name") or (variable.name if count == 1 else None)
+        name = label if isinstance(label, str) else name
         scale, offset = own.get("scales", own.get("scale_factor", 1)), own.get("offsets", own.get("add_offset", 0))
         nodata = own.get("_FillValue", own.get("nodata"))
         if nodata is not None and variable.dtype.kind != "f":

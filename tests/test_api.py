@@ -130,6 +130,13 @@ def test_an_arrays_time_is_its_pass_time():
     assert (result.area_ha["water"], result.summary["acquired_utc"]) == (about(100), "2024-07-04T11:57:00Z")
 
 
+@pytest.mark.parametrize("long_names", [("Radar backscatter",) * 2, ("VV", "VV"), ("VH", "VV")])
+def test_a_datasets_variables_name_its_bands_whatever_their_long_names(long_names):
+    vv, vh = (array().isel(band=n, drop=True).assign_attrs(long_name=long_names[n]) for n in range(2))
+    bands = floodvit.map_scene(xarray.Dataset({"vh": vh, "vv": vv}), overrides=THRESHOLD).summary["input"]["bands"]
+    assert {name: band["index"] for name, band in bands.items()} == {"copol": 2, "crosspol": 1}
+
+
 def test_a_boolean_array_is_a_mask_and_a_second_geometry_is_no_obstacle():
     districts = geopandas.read_file("d.geojson")
     districts["seat"] = districts.representative_point()
