@@ -14,26 +14,24 @@ from floodvit.grid import Grid
 from floodvit.stages.neighbourhood import with_margin
 from floodvit.strip import KNOWN_WATER, MapBand, Strip
 
-#: It is water in both maps, on ground that a layer knows as usually dry.
-WET_BEFORE_ON_DRY = MapBand("wet_before_on_dry", is_flag=True)
-#: Of that, what is taken for flood.
+#: It is water in both maps, on ground that a layer knows as usually dry, and is taken for flood.
 LASTING = MapBand("lasting", is_flag=True)
 #: Water is wide where it and the new flood have this many hectares, in a square that reaches this far each way.
 _WIDE_HA, _REACH_M = 20, 500
 
 
 def keep_lasting_flood(strips: Iterable[Strip], grid: Grid) -> Iterator[Strip]:
-    """Call the wide parts of `WET_BEFORE_ON_DRY` flood, and flag them as `LASTING`."""
+    """The strips flag all that could be `LASTING`. Its wide parts become flood, and the rest loses the flag."""
     import cv2
 
     rows, columns = (round(_REACH_M / side) for side in grid.pixel_m)
     wide_pixels = _WIDE_HA * 10_000 / np.prod(grid.pixel_m)
 
     def on_dry_ground(strip: Strip) -> np.ndarray:
-        return strip.auxiliary[WET_BEFORE_ON_DRY] | (strip.classes == np.uint8(FloodClass.FLOOD))
+        return strip.auxiliary[LASTING] | (strip.classes == np.uint8(FloodClass.FLOOD))
 
     def mark(strip: Strip, water: np.ndarray, own: slice) -> Strip:
-        if (lasting := strip.auxiliary[WET_BEFORE_ON_DRY]).any():
+        if (lasting := strip.auxiliary[LASTING]).any():
             square, border = (2 * columns + 1, 2 * rows + 1), cv2.BORDER_CONSTANT
             near = cv2.boxFilter(water.view(np.uint8), cv2.CV_32S, square, normalize=False, borderType=border)
             lasting = lasting & (near[own] >= wide_pixels)

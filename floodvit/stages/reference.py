@@ -19,7 +19,7 @@ from floodvit.sources.normal_water import KINDS, Reading, Reference, WaterRegime
 from floodvit.sources.source import MapSource, Source
 from floodvit.sources.times import parse_time
 from floodvit.stages.change import WET_BEFORE_ON_LAND, compare_passes, is_same_track
-from floodvit.stages.lasting import LASTING, WET_BEFORE_ON_DRY, keep_lasting_flood
+from floodvit.stages.lasting import LASTING, keep_lasting_flood
 from floodvit.stages.segment import BACKSCATTER, Segment
 from floodvit.stages.self_check import FAILED_ALONE, PERMANENT, SelfCheck
 from floodvit.stages.stage import Stage, Statement, Workspace
@@ -47,6 +47,8 @@ _CLASS_OF_WATER[[WaterRegime.DRY, WaterRegime.SEASONAL]] = FloodClass.FLOOD, Flo
 #: The `WaterRegime` of each class of an earlier map.
 _REGIME_BEFORE = np.full(256, WaterRegime.UNKNOWN, np.uint8)
 _REGIME_BEFORE[list(LAND)], _REGIME_BEFORE[list(WET)] = WaterRegime.DRY, WaterRegime.WET_BEFORE
+#: It is water in both maps, on ground that a layer knows as usually dry.
+_WET_BEFORE_ON_DRY = MapBand("wet_before_on_dry", is_flag=True)
 #: It is water in both maps, and no layer says whether it should be.
 _WET_BEFORE_ONLY = MapBand("wet_before_only", is_flag=True)
 #: Water that only the earlier pass keeps out of the flood is spoken of from this size, and this share of the flood.
@@ -94,7 +96,7 @@ class References(Stage):
         FAILED_ALONE,
         BRIGHTENED,
         ALWAYS_DARK,
-        WET_BEFORE_ON_DRY,
+        _WET_BEFORE_ON_DRY,
         LASTING,
         _WET_BEFORE_ONLY,
     )
@@ -113,6 +115,10 @@ class References(Stage):
         then, now = self.before.source.acquired if self.before else None, self.source.acquired
         days = (now - then).total_seconds() / 86_400 if then and now else math.inf
         return days if days < self.same_flood_days else None
+
+    @property
+    def _keeps_lasting(self) -> bool:
+        return bool(self.layers) and self._recent_days is not None
 
     @cached_property
     def _input(self) -> dict[str, Any]:
@@ -138,7 +144,7 @@ class References(Stage):
             cause = f"it saw none of the ground of {self.source.name}"
             raise InputError(self.before.source.source, cause, "Give --before a clearer pass")
         strips = (self._sort(strip, earlier) for strip in strips)
-        if self.layers and self._recent_days is not None:
+        if self._keeps_lasting:
             strips = keep_lasting_flood(strips, self.source.grid)
         if not self.before.keeps_backscatter:
             return strips
@@ -200,7 +206,8 @@ class References(Stage):
                 f"{recent}, and seems to have been flooded too: {lasting:,.0f} ha that are usually land were water in "
                 "both passes, and are counted as flood. If it had no flood, set reference.same_flood_days=0."
             )
-        left_out = flagged(WET_BEFORE_ON_DRY, FloodClass.NORMAL_WATER) + flagged(ALWAYS_DARK, FloodClass.POSSIBLE_WATER)
+        left_out = flagged(_WET_BEFORE_ON_DRY, FloodClass.NORMAL_WATER)
+        left_out += flagged(ALWAYS_DARK, FloodClass.POSSIBLE_WATER)
         if left_out >= least:
             yield (
                 f"{left_out:,.0f} ha that are usually land look like water in {name} too, and are not counted as "
@@ -241,7 +248,9 @@ class References(Stage):
             in_both = before == WaterRegime.WET_BEFORE
             on_dry = in_both & (regime == WaterRegime.DRY)
             on_land = on_dry & np.isin(occurrence, (0, NODATA))
-            bands[WET_BEFORE_ON_DRY] = on_water(on_dry & (unsorted | (classes.take(wet) == FloodClass.FLOOD)))
+            bands[_WET_BEFORE_ON_DRY] = on_water(on_dry)
+            if self._keeps_lasting:
+                bands[LASTING] = on_water(on_dry & (unsorted | (classes.take(wet) == FloodClass.FLOOD)))
             bands[_WET_BEFORE_ONLY] = on_water(in_both & (_CLASS_OF_WATER[regime] == FloodClass.WATER))
             if BACKSCATTER in earlier.bands:
                 bands[WET_BEFORE_ON_LAND] = on_water(on_land)

@@ -119,6 +119,14 @@ def test_wide_sand_in_a_dry_season_pass_is_not_flood_and_the_user_is_told(tmp_pa
     assert "109 ha that are usually land" in result.summary["warnings"][-1]
 
 
+@pytest.mark.parametrize("sensor", ["radar", "optical"])
+def test_a_corrected_map_still_tells_of_the_water_that_the_earlier_pass_kept_out_of_the_flood(tmp_path, sensor):
+    result = mapped(tmp_path, **flooded_twice(tmp_path, "20240301", sensor, occurrence=3))
+    (told,) = (warning for warning in result.warnings if warning.startswith("109 ha that are usually land"))
+    assert main(["correct", str(result.folder), str(write_layer(tmp_path / "f.gpkg", [box(0, 0, 9, 9)], ["dry"]))]) == 0
+    assert told in delivered(result.folder).warnings
+
+
 @pytest.mark.parametrize(("day", "is_told"), [("20240622", True), ("20240301", False)])
 def test_with_no_layer_the_water_of_a_recent_pass_is_normal_and_the_user_is_told(tmp_path, day, is_told):
     result = mapped(tmp_path, **flooded_twice(tmp_path, day, occurrence=None))
