@@ -120,6 +120,16 @@ def test_a_windy_pass_does_not_take_a_village_out_of_the_water(office, villages)
     assert not table(office.now, "changes")
 
 
+@pytest.mark.parametrize("is_windy", [True, False])
+def test_a_windy_pass_does_not_say_that_the_flood_is_falling(office, is_windy):
+    lake = square(top=190, left=0, side=60)
+    office.layers[1] = write(office.folder / "lake.tif", lake.astype("uint8"))
+    office.put(named(30), square() | lake), office.put(named(5), lake & (not is_windy))
+    office.run()
+    assert office.situation["headline"]["direction"] == (None if is_windy else "falling")
+    assert ("flood is falling" in office.page) != is_windy
+
+
 def put_part(office, hours, water, rows=slice(0, 256), columns=slice(0, 256)):
     office.put(named(hours), water[rows, columns], transform=UTM @ Affine.translation(columns.start, rows.start))
 

@@ -7,7 +7,7 @@ It is read from the ledger alone, so it can be had while a layer is missing.
 import json
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -240,6 +240,7 @@ def read_days(event: Event, trend_days: int) -> tuple[list[Figures], list[Figure
     """`Situation.trend` and `Situation.history`."""
     names, _, areas = event.districts
     days, trend, history = list(daily_areas(event.ledger, lambda minute: event.local(minute).date())), [], []
+    failed = _failed_days(event)
     for day, by_unit in (entry for entry in days if entry[0] > days[-1][0] - timedelta(trend_days)):
         whole = headline = by_unit.pop(EVERYWHERE)
         if names:
@@ -250,8 +251,21 @@ def read_days(event: Event, trend_days: int) -> tuple[list[Figures], list[Figure
                 trend.append({"date": str(day), "name": name, **_extent(ha, area, "day_")})
         for name, ha, area in [(None, headline, sum(areas) if names else None), *districts]:
             if ha.day_observed:
-                history.append({"date": str(day), "name": name, **_extent(ha, area), **_movement(ha)})
+                movement = _movement(ha, (day, name) in failed)
+                history.append({"date": str(day), "name": name, **_extent(ha, area), **movement})
     return trend, history
+
+
+def _failed_days(event: Event) -> set[tuple[date, str | None]]:
+    """Each local day on which a pass that failed its check saw a district, with its name, or None for the whole."""
+    ledger, names = event.ledger, event.districts.names
+    minutes = ledger.all("SELECT DISTINCT minute FROM acquisitions WHERE minute NOTNULL AND NOT withdrawn")
+    failed = event.failed_minutes([minute for (minute,) in minutes])
+    return {
+        (event.local(since).date(), None if unit == EVERYWHERE else names[unit])
+        for since, unit in (ledger.all("SELECT DISTINCT minute, unit FROM history") if failed else ())
+        if any(abs(minute - since) < SAME_PASS_MINUTES for minute in failed)
+    }
 
 
 def _extent(areas: Areas, area_ha: float | None, prefix: str = "") -> Figures:
@@ -266,7 +280,8 @@ def _extent(areas: Areas, area_ha: float | None, prefix: str = "") -> Figures:
     }
 
 
-def _movement(areas: Areas) -> Figures:
+def _movement(areas: Areas, has_failed: bool) -> Figures:
+    """A pass that ``has_failed`` its check may have missed water, so it can only show a rise."""
     change = areas.wet_after - areas.wet_before
     direction = "steady" if abs(change) <= _STEADY * areas.wet_before else "rising" if change > 0 else "falling"
     # A sliver where two swaths overlap says nothing of the rest.
@@ -275,7 +290,7 @@ def _movement(areas: Areas) -> Figures:
         "day_observed_ha": round(areas.day_observed, 2),
         "compared_ha": round(areas.compared, 2),
         "change_ha": _known(change, areas.compared),
-        "direction": direction if tells else None,
+        "direction": direction if tells and (direction == "rising" or not has_failed) else None,
     }
 
 
