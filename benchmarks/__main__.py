@@ -1,6 +1,7 @@
 """Time whole processes, ours and the peers', from start to exit. Run it on a quiet machine."""
 
 import argparse
+import compileall
 import json
 import os
 import re
@@ -79,6 +80,8 @@ def main() -> None:
     # Everything heavy runs in a child, since a child's peak memory starts from its parent's.
     python = [sys.executable]
     os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path[1:]])
+    # As pip does for the peers, and for floodvit unless it is installed as editable.
+    compileall.compile_dir(Path(__file__).parents[1] / "floodvit", quiet=1)
     if subprocess.call([*python, "-c", "import torch; exit(not torch.cuda.is_available())"]):
         print("The GPU cases are skipped: there is no CUDA GPU.\n")
         chosen = [case for case in chosen if not case.title.startswith("GPU")]
