@@ -92,6 +92,12 @@ def run_ahead[T](items: Generator[T]) -> Generator[T]:
             yield item
 
 
+def in_threads[T, U](function: Callable[[T], U], items: Iterable[T]) -> Generator[U]:
+    """`map`, two items at a time. Python's lock would idle more threads, and each holds its item's memory."""
+    with ThreadPoolExecutor(2) as pool:
+        yield from pool.map(function, items, buffersize=2)
+
+
 def map_tiles(
     function: Callable[[Iterable[np.ndarray]], list[np.ndarray]],
     strips: Iterable[np.ndarray],

@@ -17,6 +17,7 @@ from floodvit.floodmap.flood_map import FloodMap
 from floodvit.floodmap.runs import expand, find_runs, hectares, lengths, pixel_numbers, rows_of, run_beginnings
 from floodvit.grid import Grid
 from floodvit.strip import MapBand
+from floodvit.tiling import in_threads
 
 #: Columns ``start`` up to ``stop`` of one row have their centres inside polygon number ``unit``.
 SPAN = np.dtype([("row", "i4"), ("start", "i4"), ("stop", "i4"), ("unit", "i4")])
@@ -104,7 +105,9 @@ def zonal_statistics(
     widths = dict.fromkeys(("ha", *amounts), len(COLUMN))
     widths |= {f"{key}_by_{by.name}": int(by.category.max()) + 1 for by in breakdowns for key in by.measures}
     results = [{key: np.zeros((zones.units, width)) for key, width in widths.items()} for zones in zonings]
-    for window in flood_map.windows() if zonings else ():
+
+    def measure(window: Window) -> tuple[list[np.ndarray], np.ndarray, list[tuple[np.ndarray, Sums]]]:
+        """Each zoning's spans, where the runs start, and tables of each run's column and amounts."""
         spans = [in_rows(zones.spans, window.row_off, window.row_off + window.height) for zones in zonings]
         runs, categories = _uniform_runs(flood_map, window, spans, breakdowns)
         values = {"ha": hectares(runs, grid)}
@@ -115,7 +118,9 @@ def zonal_statistics(
         for by, category in zip(breakdowns, categories, strict=True):
             counted = is_any(runs["class"], by.among)
             tables.append((category, {f"{key}_by_{by.name}": values[key] * counted for key in by.measures}))
-        starts = pixel_numbers(runs, "start", grid.width)
+        return spans, pixel_numbers(runs, "start", grid.width), tables
+
+    for spans, starts, tables in in_threads(measure, flood_map.windows() if zonings else ()):
         for some, sums in zip(spans, results, strict=True):
             first, last = (np.searchsorted(starts, pixel_numbers(some, end, grid.width)) for end in ("start", "stop"))
             span, run = expand(first, last - first)

@@ -1,7 +1,6 @@
 """Height above the nearest drainage (HAND), and slope, from a DEM. They are worked out a tile at a time, and cached."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
@@ -18,6 +17,7 @@ from floodvit.sources.dem import Dem
 from floodvit.sources.overlay import window_under
 from floodvit.sources.resample import resample
 from floodvit.strip import HAND
+from floodvit.tiling import in_threads
 from floodvit.writing import write_whole
 
 #: Part of each cached tile's name, so raise it when the method changes.
@@ -52,9 +52,7 @@ class Drainage:
         """
         window = window_under(self.grid, ground)
         tiles = sorted(_tiles(window)) if window else []
-        # Flow routing holds Python's lock for half of a tile's time, so more threads would not help.
-        with ThreadPoolExecutor(2) as pool:
-            made = list(pool.map(partial(self._cached_tile, cache), tiles))
+        made = in_threads(partial(self._cached_tile, cache), tiles)
         files = {tile: file for tile, file in zip(tiles, made, strict=True) if file}
 
         def read(grid: Grid) -> np.ndarray:

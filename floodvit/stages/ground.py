@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +12,7 @@ from floodvit.grid import Grid
 from floodvit.sources.dem import Dem
 from floodvit.sources.overlay import chunks
 from floodvit.sources.resample import resample
+from floodvit.tiling import in_threads
 
 #: The radius of the relief that may be noise.
 RELIEF_M = 30
@@ -33,10 +35,12 @@ class Ground:
         grid = map_grid.coarsen(step, step)
         down, across = (max(1, int(min(grid.pixel_m) / side)) for side in dem.cell_m)
         source = dem.grid.coarsen(down, across)
+        heights = partial(
+            resample, partial(dem.read, factors=(down, across)), source, fill=np.float32(np.nan), bilinear=True
+        )
         with file.open("wb") as out:
-            for window in chunks(grid.window, pixels=2**20):
-                strip, gap = grid.crop(window), np.float32(np.nan)
-                out.write(resample(lambda part: dem.read(part, (down, across)), source, strip, gap, True).data)
+            for strip in in_threads(heights, map(grid.crop, chunks(grid.window, pixels=2**20))):
+                out.write(strip.data)
         return cls(grid, step, file)
 
     def read(self, top: int, bottom: int) -> np.ndarray:

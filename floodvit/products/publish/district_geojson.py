@@ -22,6 +22,7 @@ from floodvit.products.impact.assess import Impact, Row
 from floodvit.products.publish.geojson import FeatureCollection, to_multipolygon
 from floodvit.products.publish.writer import Writer
 from floodvit.sources.overlay import chunks
+from floodvit.tiling import in_threads
 
 FOLDER = "districts"
 MAX_BYTES = 4_900_000
@@ -55,11 +56,14 @@ def write_district_files(flood_map: FloodMap, impact: Impact, pass_facts: dict[s
     spans = impact.layers.levels[0].spans
     spans = spans[np.argsort(spans["unit"], kind="stable")]
     ends = np.searchsorted(spans["unit"], np.arange(len(impact.layers.levels[0].names) + 1))
-    for row in impact.units[0][:_MAX_FILES]:
-        if row["observed_ha"] is not None:
-            facts = {"name": row["name"], "observed_pct": row["observed_pct"], **pass_facts}
-            text = _Unit(flood_map, spans[ends[row["feature"] - 1] : ends[row["feature"]]]).geojson(facts)
-            (folder / FOLDER / f"{stem_of(row)}.geojson").write_bytes(text)
+
+    def draw(row: Row) -> bytes:
+        facts = {"name": row["name"], "observed_pct": row["observed_pct"], **pass_facts}
+        return _Unit(flood_map, spans[ends[row["feature"] - 1] : ends[row["feature"]]]).geojson(facts)
+
+    rows = [row for row in impact.units[0][:_MAX_FILES] if row["observed_ha"] is not None]
+    for row, text in zip(rows, in_threads(draw, rows), strict=True):
+        (folder / FOLDER / f"{stem_of(row)}.geojson").write_bytes(text)
 
 
 def stem_of(row: Row) -> str:
