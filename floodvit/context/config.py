@@ -7,7 +7,7 @@ from floodvit.context.datasets import WATER
 from floodvit.errors import require
 from floodvit.fields import comma_list, files, option
 from floodvit.sources import IngestConfig
-from floodvit.sources.normal_water import KINDS
+from floodvit.sources.water_kinds import KINDS
 from floodvit.sources.remote import is_url
 
 #: The layers that can be downloaded, by the word that --download takes.

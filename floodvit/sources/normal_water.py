@@ -27,18 +27,18 @@ from floodvit.sources.resample import resample
 from floodvit.sources.vectors import Kind, all_shapes, all_warnings, read_layers, require_near
 from floodvit.sources.verdicts import classes_of
 from floodvit.sources.water_extent import covered_ground
+from floodvit.sources.water_kinds import (
+    JRC_NAME,
+    JRC_NO_DATA,
+    KINDS,
+    has_misleading_name,
+    kind_of,
+    kind_of_ones,
+    named_kinds,
+)
 
-#: The largest value of each kind of raster.
-KINDS = {"mask": 1, "extent": 1, "seasonality": 12, "occurrence": 100}
-#: JRC's value for no data, which its files do not tag.
-_JRC_NO_DATA = 255
-_JRC_NAME = r"jrc|gsw|^(occurrence|seasonality|extent)[_-]\d"
-#: The whole name of a tile as JRC serves it.
-_JRC_TILE = r"(occurrence|seasonality)_\d+[ew]_\d+[ns](_?v\d_\d+(_\d{4})?)?"
 #: Where a raster has only 0 and 1 under the map, a square of this many pixels a side is looked at for other values.
 _SURROUNDINGS = 2048
-#: A record of occurrence does not have this many pixels of 1 % with none of 2 % or more near them.
-_MANY_ONES = 1000
 #: Codes beyond a byte: the file's own no data, and ground that no file covers.
 _MASKED, _BEYOND = 256, 257
 #: What programs write for no data, often without tagging it.
@@ -105,7 +105,7 @@ def _products(files: list[RasterFile]) -> list[RasterLayer]:
 
         def is_beside(other: RasterFile, file: RasterFile = file) -> bool:
             one, two = file.grid.footprint, other.grid.footprint
-            alike = _named_kinds(file) == _named_kinds(other) and file.grid.crs == other.grid.crs
+            alike = named_kinds(file) == named_kinds(other) and file.grid.crs == other.grid.crs
             return alike and (one & two).area < min(one.area, two.area) / 2
 
         tiles = next((tiles for tiles in products if all(map(is_beside, tiles))), None)
@@ -152,7 +152,7 @@ def _raster(layer: RasterLayer, reading: Reading, grid: Grid) -> Reference:
     if (window := window_under(layer.grid, grid)) is None:
         raise grid.no_overlap(subject)
     under_map = counts = _count_codes(layer, window)
-    if not counts[:_JRC_NO_DATA].any() and not (counts[_JRC_NO_DATA] and reading.kind == "mask"):
+    if not counts[:JRC_NO_DATA].any() and not (counts[JRC_NO_DATA] and reading.kind == "mask"):
         # Whether no data means dry ground can only be told from where the file has some.
         counts = _count_codes(layer, layer.grid.window)
     dry_codes = list(_codes_for_dry(counts, layer.files[0].nodata))
@@ -162,16 +162,16 @@ def _raster(layer: RasterLayer, reading: Reading, grid: Grid) -> Reference:
     if not counts[:_MASKED].any():
         raise grid.no_overlap(subject)
     kind, warnings = reading.kind, list[str]()
-    if kind == "auto" and counts[1] and not counts[2:_JRC_NO_DATA].any():
+    if kind == "auto" and counts[1] and not counts[2:JRC_NO_DATA].any():
         around = _count_codes(layer, _surroundings(window, layer.grid)) if counts is under_map else counts
-        kind = _kind_of_ones(subject, layer.files[0], around)
-        if kind == "mask" and _named_kinds(layer.files[0]) and not _is_named_mask(layer.files[0]):
+        kind = kind_of_ones(subject, layer.files[0], around)
+        if kind == "mask" and has_misleading_name(layer.files[0]):
             warnings.append(
                 f"{layer.name} has only 0 and 1, so it is read as a mask, though its band is named occurrence. "
                 "If its values are percentages, set reference.kind=occurrence."
             )
     elif kind == "auto":
-        kind = _kind(subject, layer.files[0], present)
+        kind = kind_of(subject, layer.files[0], present)
 
     percent = np.linspace(0, 100, KINDS[kind] + 1)
     regimes, occurrence = np.full(_BEYOND + 1, WaterRegime.UNKNOWN, np.uint8), np.full(_BEYOND + 1, NODATA, np.uint8)
@@ -183,7 +183,7 @@ def _raster(layer: RasterLayer, reading: Reading, grid: Grid) -> Reference:
     if kind == "mask" and 1 not in present:
         regimes[[1, 255]] = WaterRegime.UNKNOWN, WaterRegime.PERMANENT
     regimes[dry_codes], occurrence[dry_codes] = WaterRegime.DRY, 0
-    if unknown := [value for value in present if regimes[value] == WaterRegime.UNKNOWN and value != _JRC_NO_DATA]:
+    if unknown := [value for value in present if regimes[value] == WaterRegime.UNKNOWN and value != JRC_NO_DATA]:
         cause = f"a {kind} raster cannot have the value {unknown[-1]}"
         raise InputError(subject, cause, "Check it, or set reference.kind")
     if not regimes[np.flatnonzero(under_map)].any():
@@ -197,7 +197,7 @@ def _raster(layer: RasterLayer, reading: Reading, grid: Grid) -> Reference:
             f"{layer.name} has no data, not 0, where there is no water. That is taken as usually dry ground."
         )
     facts: dict[str, str | None] = {"name": layer.name, "kind": kind}
-    credits = layer.credits or ["Source: EC JRC/Google"] * bool(re.search(_JRC_NAME, layer.name, re.I))
+    credits = layer.credits or ["Source: EC JRC/Google"] * bool(re.search(JRC_NAME, layer.name, re.I))
     return Reference(facts, read, regimes, occurrence if KINDS[kind] > 1 else None, tuple(warnings), credits)
 
 
@@ -238,73 +238,8 @@ def _surroundings(window: Window, grid: Grid) -> Window:
 
 def _codes_for_dry(counts: np.ndarray, nodata: float | None) -> Iterator[int]:
     """The kinds of no data that stand for dry ground, as in an export from Earth Engine, which masks it."""
-    zeros = counts[0] / counts[:_JRC_NO_DATA].sum() if counts[:_JRC_NO_DATA].any() else 1
-    if counts[_MASKED] and (nodata == 0 or zeros < (_FEW_ZEROS_BESIDE_255 if nodata == _JRC_NO_DATA else _FEW_ZEROS)):
+    zeros = counts[0] / counts[:JRC_NO_DATA].sum() if counts[:JRC_NO_DATA].any() else 1
+    if counts[_MASKED] and (nodata == 0 or zeros < (_FEW_ZEROS_BESIDE_255 if nodata == JRC_NO_DATA else _FEW_ZEROS)):
         yield _MASKED
-    elif counts[_JRC_NO_DATA] and zeros < _FEW_ZEROS_BESIDE_255:
-        yield _JRC_NO_DATA
-
-
-def _title(file: RasterFile) -> str:
-    return f"{file.path.stem} {file.description}".lower()
-
-
-def _named_kinds(file: RasterFile) -> list[str]:
-    if re.search(r"^extent[_-]\d|max_extent", _title(file)):
-        return ["extent"]
-    return [kind for kind in ("occurrence", "seasonality") if kind in _title(file)]
-
-
-def _is_named_mask(file: RasterFile) -> bool:
-    return bool(re.search(r"mask|perm|binary|gte?[_\d]", _title(file)))
-
-
-def _require_reference(subject: object, file: RasterFile) -> None:
-    if "FLOODVIT_FORMAT_VERSION" in file.tags:
-        raise InputError(subject, "it is a map by floodvit, not a reference", "Give that map's scene with --before")
-    if re.search(r"recurrence|transition|^change[_-]", _title(file)):
-        cause = "this JRC layer does not say how often ground is wet"
-        raise InputError(subject, cause, "Give occurrence or seasonality")
-
-
-def _kind_of_ones(subject: object, file: RasterFile, around: np.ndarray) -> str:
-    """The kind of a raster that has only 0 and 1 under the map. ``around`` counts its codes in the surroundings.
-
-    A mask that was cut from a JRC layer often keeps the layer's name, and JRC's dry land may have no value over 1.
-    """
-    _require_reference(subject, file)
-    named, stem = _named_kinds(file), file.path.stem.lower()
-    others = np.flatnonzero(around[2 : KINDS["occurrence"] + 1]) + 2
-    if len(named) != 1:
-        return "occurrence" if len(others) > KINDS["seasonality"] else "mask"
-    if named == ["extent"] or re.fullmatch(_JRC_TILE, stem) or len(others) > 1:
-        return named[0]
-    if _is_named_mask(file):
-        return "mask"
-    # A year may well have had no water for longer than a month.
-    if len(others) or (named == ["seasonality"] and "seasonality" in stem):
-        return named[0]
-    if named == ["occurrence"] and around[1] >= _MANY_ONES and not re.search(f"occurrence|{_JRC_NAME}", stem):
-        return "mask"
-    cause = f"it is named {named[0]} but has only 0 and 1, so whether 1 is all-year water is unclear"
-    raise InputError(subject, cause, f"Set reference.kind to mask if it is, or else to {named[0]}")
-
-
-def _kind(subject: object, file: RasterFile, present: list[int]) -> str:
-    """What any other raster's values mean: by its name where JRC's is kept, or else by the values, if they tell."""
-    _require_reference(subject, file)
-    highest, named = max((value for value in present if value != _JRC_NO_DATA), default=0), _named_kinds(file)
-    if len(named) == 1:
-        return named[0]
-    # 0 and an untagged 255 could be dry ground with water, or with no data.
-    if highest == 0 and _JRC_NO_DATA not in present:
-        return "mask"
-    if highest > KINDS["seasonality"] and 0 in present:
-        return "occurrence"
-    if highest and "seasonality" in file.path.absolute().parent.name.lower():
-        return "seasonality"
-    raise InputError(
-        subject,
-        f"what its values mean ({', '.join(map(str, present[:13]))}{'...' if len(present) > 13 else ''}) is unclear",
-        "Set reference.kind to seasonality (months), occurrence (percent) or mask",
-    )
+    elif counts[JRC_NO_DATA] and zeros < _FEW_ZEROS_BESIDE_255:
+        yield JRC_NO_DATA

@@ -15,9 +15,10 @@ from floodvit.fields import files
 from floodvit.floodmap.flood_map import FloodMap
 from floodvit.sources import IngestConfig, Scene
 from floodvit.sources.mosaic import Mosaic, open_companion
-from floodvit.sources.normal_water import KINDS, Reading, Reference, WaterRegime, open_references
+from floodvit.sources.normal_water import Reading, Reference, WaterRegime, open_references
 from floodvit.sources.source import MapSource, Source
 from floodvit.sources.times import parse_time
+from floodvit.sources.water_kinds import KINDS
 from floodvit.stages.change import WET_BEFORE_ON_LAND, compare_passes, is_same_track
 from floodvit.stages.lasting import LASTING, keep_lasting_flood
 from floodvit.stages.segment import BACKSCATTER, Segment
