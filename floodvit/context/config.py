@@ -7,8 +7,8 @@ from floodvit.context.datasets import WATER
 from floodvit.errors import require
 from floodvit.fields import comma_list, files, option
 from floodvit.sources import IngestConfig
-from floodvit.sources.water_kinds import KINDS
 from floodvit.sources.remote import is_url
+from floodvit.sources.water_kinds import KINDS
 
 #: The layers that can be downloaded, by the word that --download takes.
 _WORDS = {"water": "reference_water", "dem": "dem", "land-cover": "land_cover"}

@@ -10,6 +10,7 @@ import numpy as np
 from floodvit.classes import OBSERVED, WET, is_any
 from floodvit.floodmap.flood_map import FloodMap
 from floodvit.floodmap.runs import find_runs, hectares, pixel_numbers, run_beginnings
+from floodvit.sources.times import SAME_PASS_MINUTES
 from floodvit.strip import PASS, MapBand
 
 #: A layer shows water here all year.
@@ -18,8 +19,6 @@ PERMANENT = MapBand("permanent", is_flag=True)
 FAILED_ALONE = MapBand("failed_alone", is_flag=True)
 #: The check needs this much, and fails under this share. Channels shift, and narrow ones are missed in any weather.
 _CHECKED_HA, LEAST_FOUND = 30, 0.5
-#: Scenes closer in time than this are slices of one pass.
-_SLICES_S = 1800
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,8 @@ class SelfCheck:
         own = _permanent_by_pass(flood_map) if PASS in flood_map.bands else np.zeros((2, 256))
         seconds = np.full(256, np.nan)
         seconds[: len(times_utc)] = [datetime.fromisoformat(time).timestamp() for time in times_utc]
-        seen, wet = np.where(own[0] >= _CHECKED_HA, own, own @ (np.abs(seconds - seconds[:, None]) < _SLICES_S))
+        is_same_pass = np.abs(seconds - seconds[:, None]) < 60 * SAME_PASS_MINUTES
+        seen, wet = np.where(own[0] >= _CHECKED_HA, own, own @ is_same_pass)
         by_pass = wet / np.where(seen >= _CHECKED_HA, seen, np.nan)
         return cls(flood_map, in_view, flood_map.flagged_ha(PERMANENT, WET) / in_view, by_pass)
 

@@ -6,8 +6,8 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from floodvit.classes import FloodClass
+from floodvit.sources.times import SAME_PASS_MINUTES
 
-_ONE_PASS = timedelta(minutes=30)
 #: In the legend's order.
 TITLES = {
     FloodClass.FLOOD: "Flood",
@@ -85,7 +85,7 @@ def day_and_time(utc: str, timezone: str) -> str:
 def is_one_pass(times_utc: Iterable[str | None]) -> bool:
     """Whether the known ones of these ISO times are as close as those of one pass's slices."""
     times = [datetime.fromisoformat(time) for time in {*times_utc} if time]
-    return not times or max(times) - min(times) < _ONE_PASS
+    return not times or max(times) - min(times) < timedelta(minutes=SAME_PASS_MINUTES)
 
 
 def headline(area_ha: Mapping[str, float | None], subject: FloodClass) -> str:
