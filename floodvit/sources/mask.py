@@ -177,7 +177,9 @@ def _from_polygons(layers: list[Layer], area: np.ndarray | None, on: Grid | None
     classes = np.concatenate([classes_of(layer) for layer in layers])
     grid = on or _grid_round(shapes if area is None else area, path)
     require_near(layers, grid)
-    tree = shapely.STRtree(grid.to_pixels(shapes))
+    # A dissolved layer is one feature, whose bounds would take in all the ground between its parts.
+    parts, feature = shapely.get_parts(grid.to_pixels(shapes), return_index=True)
+    tree, classes = shapely.STRtree(parts), classes[feature]
     # Whoever drew dry ground too has said what they saw.
     says_dry = FloodClass.DRY in classes
     only_round = not says_dry and area is None and on is None

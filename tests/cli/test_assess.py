@@ -89,8 +89,10 @@ def test_polygons_are_water_within_the_area_that_was_mapped():
     assert not result.summary["warnings"]
 
 
-def test_with_no_area_only_the_surroundings_of_polygons_are_dry():
-    flood = write_layer(Path("flood.gpkg"), [box(0, 0, 20, 20), box(2000, 2000, 2020, 2020)], crs=32646)
+@pytest.mark.parametrize("is_dissolved", [False, True])
+def test_with_no_area_only_the_surroundings_of_polygons_are_dry(is_dissolved):
+    one, other = box(0, 0, 20, 20), box(2000, 2000, 2020, 2020)
+    flood = write_layer(Path("flood.gpkg"), [one | other] if is_dissolved else [one, other], crs=32646)
     area = assessed(flood).area_ha
     assert area["water"] == about(8) and area["dry"] == pytest.approx(2 * 2.2**2 * 100, rel=0.03)
     assert area["not_observed"] > 48_000
