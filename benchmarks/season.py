@@ -125,6 +125,7 @@ def enter_passes(scale: float, first: int, stop: int) -> None:
 
     same = "name, sensor, scene_id, model, recipe, area_ha, referenced, live, delivered"
     copy = f"INSERT INTO acquisitions (content, acquired, folder, {same}) SELECT ?, ?, 'gone', {same} FROM acquisitions"
+    shutil.copy(next(Path("season").glob("*/summary.json")), ".")
     for number in range(first, stop):
         grid, acquired = _grid(_PASS_KM, scale, 20, number), utc_text(_time(number))
         with rasterio.open(
