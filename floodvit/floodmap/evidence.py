@@ -72,7 +72,8 @@ class PatchSums:
     def mean(self, band: MapBand) -> np.ma.MaskedArray:
         """In the band's unit, and masked where it has no value."""
         if (band, "total") not in self.sums:
-            return np.ma.masked_all(len(self.pixels))
+            # `masked_all` leaves the memory as it was, and rounding that can overflow.
+            return np.ma.array(np.zeros(len(self.pixels)), mask=True)
         return np.ma.divide(self.sums[band, "total"] * band.step, self.sums[band, "known"])
 
 
